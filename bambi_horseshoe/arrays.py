@@ -1,0 +1,20 @@
+"""Array types, and the one way in which arrays too large for memory or cache are split."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+def chunks(count: int, item_size: int, budget: int = 2**20) -> Iterator[slice]:
+    """Slices over `count` items, each holding about `budget` numbers."""
+    step = max(1, budget // max(item_size, 1))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def spans_to_indices(spans: list[slice]) -> Array:
+    return np.array([i for span in spans for i in range(span.start, span.stop)], dtype=np.intp)

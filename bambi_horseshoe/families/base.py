@@ -1,0 +1,158 @@
+"""What a family provides to the sampler, the projection and the scores.
+
+Shapes: B draws or clusters, K linear predictors, A further parameters, n rows. `eta` is
+(B, K, n) and `aux` is (B, A).
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from .links import Link
+
+FAMILIES: dict[str, type["Family"]] = {}
+
+
+class Response(NamedTuple):
+    """The observations. Classes are numbered from 0; censoring is -1 (left), 0 or 1 (right)."""
+
+    y: Array
+    trials: Array
+    weights: Array
+    censoring: Array
+
+    @classmethod
+    def of(cls, y: Array, **given: Array) -> "Response":
+        ones = np.ones(len(y))
+        parts = {"y": y, "trials": ones, "weights": ones, "censoring": 0 * ones} | given
+        return cls(**{name: np.array(part, dtype=float) for name, part in parts.items()})
+
+    def take(self, rows: Array | slice) -> "Response":
+        return Response(*(part[rows] for part in self))
+
+    @property
+    def counts(self) -> Array:
+        """How many observations each row stands for."""
+        return self.trials * self.weights
+
+    @property
+    def per_trial(self) -> Array:
+        return self.y / np.maximum(self.trials, 1)
+
+
+class Moments(NamedTuple):
+    """What a projection needs of a predictive distribution. Averaging them mixes draws."""
+
+    rows: Array  # (B, M, n)
+    totals: Array  # (B, T)
+
+    def take(self, index: Array | slice) -> "Moments":
+        return Moments(self.rows[index], self.totals[index])
+
+
+class Curvature(NamedTuple):
+    """An expected log-likelihood with its gradient and a positive definite information."""
+
+    value: Array  # (B,)
+    score: Array  # (B, K, n)
+    weight: Array  # (B, K, K, n)
+    aux_score: Array | None = None  # (B, A)
+    aux_weight: Array | None = None  # (B, A, A)
+    cross_weight: Array | None = None  # (B, A, n), between aux and a single predictor
+
+
+@dataclass(frozen=True)
+class Family:
+    """A subclass registers itself under Bambi's name for it."""
+
+    link: Link
+    classes: tuple[str, ...] = field(default=())
+
+    name: ClassVar[str]
+    parent: ClassVar[str] = "mu"
+    parameters: ClassVar[tuple[str, ...]] = ()
+    # Thresholds stand in for the intercept, and are the only `aux` that may be negative.
+    has_thresholds: ClassVar[bool] = False
+    # True where least squares on the linear predictor stands in for the KL projection.
+    latent: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    @property
+    def predictors(self) -> int:
+        return 1
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether least squares projects the coefficients; `widen` then gives the dispersion."""
+        return self.latent
+
+    def to_free(self, aux: Array) -> Array:
+        return aux if self.has_thresholds else np.log(aux)
+
+    def from_free(self, free: Array) -> Array:
+        return free if self.has_thresholds else np.exp(free)
+
+    def mean(self, eta: Array, aux: Array) -> Array:
+        """The mean per trial, (B, 1, n), or the class probabilities, (B, classes, n)."""
+        return self.link.mean(eta)
+
+    def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
+        """A `scipy.stats` distribution and its arguments, which broadcast to (B, n)."""
+        raise NotImplementedError
+
+    def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
+        distribution, arguments = self.distribution(eta, aux, response.trials)
+        return distribution.logpdf(response.y, **arguments)
+
+    def log_density(self, eta: Array, aux: Array, response: Response) -> Array:
+        """The pointwise log-likelihood, (B, n), times the weights as in Bambi."""
+        with np.errstate(all="ignore"):
+            density = self.uncensored_log_density(eta, aux, response)
+            for side in {-1, 1}.intersection(response.censoring):
+                rows = response.censoring == side
+                part = response.take(rows)
+                distribution, arguments = self.distribution(eta[..., rows], aux, part.trials)
+                # A censored count includes the value itself.
+                edge = part.y - (side == 1 and hasattr(distribution, "logpmf"))
+                tail = distribution.logsf if side == 1 else distribution.logcdf
+                density[:, rows] = tail(edge, **arguments)
+            # A mean outside the family's range gives the data no probability.
+            density[np.isnan(density)] = -np.inf
+            if np.any(response.weights != 1):
+                density = np.where(response.weights > 0, density * response.weights, 0.0)
+        return density
+
+    def sample(self, eta: Array, aux: Array, trials: Array, rng: np.random.Generator) -> Array:
+        distribution, arguments = self.distribution(eta, aux, trials)
+        return distribution.rvs(**arguments, size=eta[:, 0].shape, random_state=rng)
+
+    def start(self, response: Response) -> tuple[Array, Array]:
+        """Intercepts, (K,), and aux, (A,), near those of the intercept-only fit."""
+        mean = np.average(response.per_trial, weights=response.counts)
+        return self.link.predictor(np.array([mean])), np.ones(len(self.parameters))
+
+    def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
+        return Moments(self.mean(eta, aux), np.empty((len(eta), 0)))
+
+    def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
+        """The log-likelihood's expectation under `target`, up to a constant.
+
+        Derivatives are with respect to `eta` and `to_free(aux)`.
+        """
+        raise NotImplementedError
+
+    def widen(self, aux: Array, unexplained: Array) -> Array:
+        """The dispersion of a least-squares submodel, given its mean squared residual."""
+        raise NotImplementedError
+
+    def _along_link(
+        self, eta: Array, mean: Array, gradient: Array, information: Array
+    ) -> tuple[Array, Array]:
+        """Turn the gradient and information for the mean into `score` and `weight`."""
+        slope = self.link.slope(eta, mean)
+        return gradient * slope, (information * slope * slope)[:, None]

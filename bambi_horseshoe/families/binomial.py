@@ -1,0 +1,50 @@
+"""Successes in a known number of trials."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from scipy import special, stats
+
+from ..arrays import Array
+from .base import Curvature, Family, Moments, Response
+from .links import softplus
+
+
+@register_jitable
+def logistic_kernel(eta: Array, successes: Array, trials: Array) -> Array:
+    return successes * eta - trials * softplus(eta)
+
+
+class Binomial(Family):
+    name = "binomial"
+    parent = "p"
+
+    def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
+        return stats.binom, {"n": trials.astype(int), "p": self.link.mean(eta[:, 0])}
+
+    def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
+        y, trials = response.y, response.trials
+        ways = -np.log1p(trials) - special.betaln(y + 1, trials - y + 1)
+        if self.link.name == "logit":
+            return ways + logistic_kernel(eta[:, 0], y, trials)
+        success, failure = self.link.tails(eta[:, 0])
+        return ways + y * np.log(success) + (trials - y) * np.log(failure)
+
+    def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
+        share = target.rows
+        if self.link.name == "logit":
+            log_success = logistic_kernel(eta, 1.0, 1.0)  # type: ignore[arg-type]
+            success = np.exp(log_success)
+            value = (log_success + (share - 1) * eta)[:, 0] @ counts
+            weight = success * (1 - success) * counts
+            return Curvature(value, (share - success) * counts, weight[:, None])
+        success, failure = self.link.tails(eta)
+        value = (share * np.log(success) + (1 - share) * np.log(failure))[:, 0] @ counts
+        gradient = (share / success - (1 - share) / failure) * counts
+        information = counts / (success * failure)
+        return Curvature(value, *self._along_link(eta, success, gradient, information))
+
+
+class Bernoulli(Binomial):
+    name = "bernoulli"

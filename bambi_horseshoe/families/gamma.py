@@ -1,0 +1,54 @@
+"""Positive responses with shape alpha. The exponential has shape 1."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from ..arrays import Array
+from .base import Curvature, Family, Moments, Response
+
+
+class Gamma(Family):
+    name = "gamma"
+    parameters: Any = ("alpha",)
+
+    def _shape(self, aux: Array) -> Array:
+        return aux if self.parameters else np.ones((len(aux), 1))
+
+    def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
+        shape = self._shape(aux)
+        return stats.gamma, {"a": shape, "scale": self.link.mean(eta[:, 0]) / shape}
+
+    def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
+        shape, y = self._shape(aux), response.y
+        log_mean, mean = self.link.log_and_mean(eta[:, 0])
+        density = shape * (np.log(shape) - log_mean - y / mean) - special.gammaln(shape)
+        return density + (shape - 1) * np.log(y) if self.parameters else density
+
+    def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
+        log_mean, mean = self.link.log_and_mean(eta)
+        shape = self._shape(aux)
+        gap = special.digamma(shape) - np.log(shape)
+        return Moments(mean, log_mean @ counts + gap * counts.sum())
+
+    def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
+        log_mean, mean = self.link.log_and_mean(eta)
+        shape, total = self._shape(aux), counts.sum()
+        fit = target.totals - (log_mean + target.rows / mean) @ counts + total * np.log(shape)
+        information = shape[:, :, None] * counts / mean**2
+        curvature = Curvature(
+            (shape * fit - total * special.gammaln(shape))[:, 0],
+            *self._along_link(eta, mean, (target.rows - mean) * information, information),
+        )
+        if not self.parameters:
+            return curvature
+        return curvature._replace(
+            aux_score=shape * (fit + total * (1 - special.digamma(shape))),
+            aux_weight=(total * shape * (shape * special.zeta(2, shape) - 1))[:, :, None],
+        )
+
+
+class Exponential(Gamma):
+    name = "exponential"
+    parameters = ()

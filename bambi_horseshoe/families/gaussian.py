@@ -1,0 +1,49 @@
+"""The normal distribution."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from ..arrays import Array
+from .base import Curvature, Family, Moments, Response
+
+
+class Gaussian(Family):
+    name = "gaussian"
+    parameters: Any = ("sigma",)
+
+    @property
+    def least_squares(self) -> bool:
+        return self.link.name == "identity"
+
+    def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
+        return stats.norm, {"loc": self.link.mean(eta[:, 0]), "scale": aux}
+
+    def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
+        standard = (response.y - self.link.mean(eta[:, 0])) / aux
+        return -0.5 * standard**2 - np.log(aux * np.sqrt(2 * np.pi))
+
+    def start(self, response: Response) -> tuple[Array, Array]:
+        intercept, aux = super().start(response)
+        aux[0] = np.sqrt(np.cov(response.y, aweights=response.weights, ddof=0))
+        return intercept, aux
+
+    def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
+        mean = self.link.mean(eta)
+        return Moments(mean, mean**2 @ counts + aux**2 * counts.sum())
+
+    def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
+        mean = self.link.mean(eta)
+        residual = target.rows - mean
+        squares = (target.totals + (residual**2 - target.rows**2) @ counts) / aux**2
+        precision = counts / aux[:, :, None] ** 2
+        return Curvature(
+            (-0.5 * squares - counts.sum() * np.log(aux))[:, 0],
+            *self._along_link(eta, mean, residual * precision, precision),
+            squares - counts.sum(),
+            np.full((len(aux), 1, 1), 2 * counts.sum()),
+        )
+
+    def widen(self, aux: Array, unexplained: Array) -> Array:
+        return np.sqrt(aux**2 + unexplained[:, None])

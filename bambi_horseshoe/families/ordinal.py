@@ -1,0 +1,87 @@
+"""Ordered classes. As in Bambi, the link applies to threshold - eta."""
+
+import numpy as np
+
+from ..arrays import Array
+from .base import Curvature, Moments, Response
+from .categorical import Classes
+
+
+class Ordinal(Classes):
+    parameters = ("threshold",)
+    has_thresholds = True
+
+    def _from_cuts(self, value: Array, score: Array, own: Array, shared: Array) -> Curvature:
+        """Assemble the derivatives from those for each threshold - eta, which are (B, A, n).
+
+        `own` is the information's diagonal, and `shared` links each cut to the next.
+        """
+        row_sums = own.copy()
+        row_sums[:, 1:] += shared
+        row_sums[:, :-1] += shared
+        cuts = np.arange(own.shape[1])
+        weight = np.zeros((len(own), len(cuts), len(cuts)))
+        weight[:, cuts, cuts] = own.sum(axis=2)
+        weight[:, cuts[1:], cuts[:-1]] = weight[:, cuts[:-1], cuts[1:]] = shared.sum(axis=2)
+        return Curvature(
+            value,
+            -score.sum(axis=1, keepdims=True),
+            row_sums.sum(axis=1)[:, None, None].clip(0),
+            score.sum(axis=2),
+            weight,
+            -row_sums,
+        )
+
+
+class Cumulative(Ordinal):
+    name = "cumulative"
+
+    def _probabilities(self, below: Array, above: Array) -> Array:
+        # Each difference is taken in the tail where it does not cancel.
+        inner = np.where(below[:, :-1] < 0.5, np.diff(below, axis=1), -np.diff(above, axis=1))
+        return np.concatenate([below[:, :1], inner + 1e-300, above[:, -1:]], axis=1)
+
+    def mean(self, eta: Array, aux: Array) -> Array:
+        return self._probabilities(*self.link.tails(aux[:, :, None] - eta))
+
+    def start(self, response: Response) -> tuple[Array, Array]:
+        return np.zeros(1), self.link.predictor(self.frequencies(response).cumsum()[:-1])
+
+    def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
+        cuts = aux[:, :, None] - eta
+        below, above = self.link.tails(cuts)
+        chance = self._probabilities(below, above)
+        slope = self.link.slope(cuts, below)
+        lower, upper = slope / chance[:, :-1], slope / chance[:, 1:]
+        return self._from_cuts(
+            (target.rows * np.log(chance)).sum(axis=1) @ counts,
+            (target.rows[:, :-1] * lower - target.rows[:, 1:] * upper) * counts,
+            slope * (lower + upper) * counts,
+            -upper[:, :-1] * slope[:, 1:] * counts,
+        )
+
+
+class StoppingRatio(Ordinal):
+    name = "sratio"
+
+    def mean(self, eta: Array, aux: Array) -> Array:
+        stop, go_on = self.link.tails(aux[:, :, None] - eta)
+        passed = go_on.cumprod(axis=1)
+        return np.concatenate([stop[:, :1], stop[:, 1:] * passed[:, :-1], passed[:, -1:]], axis=1)
+
+    def start(self, response: Response) -> tuple[Array, Array]:
+        shares = self.frequencies(response)
+        return np.zeros(1), self.link.predictor((shares / shares[::-1].cumsum()[::-1])[:-1])
+
+    def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
+        cuts = aux[:, :, None] - eta
+        stop, go_on = self.link.tails(cuts)
+        slope = self.link.slope(cuts, stop)
+        stopped, passed = target.rows[:, :-1], target.rows[:, :0:-1].cumsum(axis=1)[:, ::-1]
+        own = (stopped + passed) * slope / stop * slope / go_on * counts
+        return self._from_cuts(
+            (stopped * np.log(stop) + passed * np.log(go_on)).sum(axis=1) @ counts,
+            (stopped / stop - passed / go_on) * slope * counts,
+            own,
+            np.zeros_like(own[:, 1:]),
+        )

@@ -1,0 +1,31 @@
+"""Student's t. Its KL divergence has no closed form, so its projection is the latent one."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special, stats
+
+from ..arrays import Array
+from .base import Family, Response
+
+
+class StudentT(Family):
+    name = "t"
+    parameters = ("sigma", "nu")
+    latent = True
+
+    def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
+        return stats.t, {"loc": self.link.mean(eta[:, 0]), "scale": aux[:, :1], "df": aux[:, 1:]}
+
+    def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
+        spread, nu = aux[:, :1] * np.sqrt(aux[:, 1:]), aux[:, 1:]
+        standard = (response.y - self.link.mean(eta[:, 0])) / spread
+        return -(nu + 1) / 2 * np.log1p(standard**2) - np.log(spread) - special.betaln(nu / 2, 0.5)
+
+    def start(self, response: Response) -> tuple[Array, Array]:
+        return super().start(response)[0], np.array([response.y.std(), 5.0])
+
+    def widen(self, aux: Array, unexplained: Array) -> Array:
+        # A t with scale sigma is as informative as a normal of variance sigma² (nu + 3) / (nu + 1).
+        sigma, nu = aux.T
+        return np.column_stack([np.sqrt(sigma**2 + unexplained * (nu + 1) / (nu + 3)), nu])

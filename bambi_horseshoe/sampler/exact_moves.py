@@ -1,0 +1,127 @@
+"""Steps on the true likelihood, given the coefficients."""
+
+import math
+
+import numpy as np
+
+from ..linalg import compiled
+from . import state as codes
+from .densities import accepts, adapted, log_likelihood, log_scale_prior, tau_and_sigma
+from .state import Likelihood, Priors, State, Tuning
+from .vectors import add_scaled, assign
+
+RESCALE_STEP, DISPERSION_STEP = -2, -1
+
+
+@compiled
+def swap_neighbours(
+    data: Likelihood, priors: Priors, tuning: Tuning, state: State, rng: np.random.Generator
+) -> None:
+    """Let large coefficients trade places with closely correlated columns.
+
+    Updated one at a time, two near-copies could only trade through a state in which both are
+    large, and a small tau all but forbids that.
+    """
+    tau, sigma = tau_and_sigma(state.scales, data.family, priors.tau_has_sigma)
+    free, local, coefficients = len(priors.free_df), state.local, state.coefficients
+    # One norm for all columns, so that a swap leaves the number of large ones as it was.
+    least = sigma / (tau * priors.norms[0])
+    large, count = np.empty(len(local), dtype=np.int64), 0
+    for j in range(len(local)):
+        if local[j] > least:
+            large[count], count = j, count + 1
+    current, eta = np.nan, np.empty(len(state.eta))
+    for _ in range(min(2 * count, 20)):
+        pick, slot = int(rng.random() * count), int(rng.random() * tuning.neighbours.shape[1])
+        j = large[pick]
+        k, sign = tuning.neighbours[j, slot], tuning.neighbour_signs[j, slot]
+        if k < 0:
+            continue
+        if np.isnan(current):
+            current = log_likelihood(data, state.eta, state.scales[codes.DISPERSION])
+        change = sign * coefficients[free + k] - coefficients[free + j]
+        assign(eta, state.eta)
+        add_scaled(eta, change, data.x[free + j])
+        add_scaled(eta, -sign * change, data.x[free + k])
+        candidate = log_likelihood(data, eta, state.scales[codes.DISPERSION])
+        if accepts(candidate - current, rng):
+            current = candidate
+            assign(state.eta, eta)
+            moved = sign * coefficients[free + j]
+            coefficients[free + j], coefficients[free + k] = sign * coefficients[free + k], moved
+            local[j], local[k] = local[k], local[j]
+            state.second[j], state.second[k] = state.second[k], state.second[j]
+            if local[j] <= least:
+                large[pick] = k
+
+
+@compiled
+def rescale(
+    data: Likelihood, priors: Priors, tuning: Tuning, state: State, rng: np.random.Generator
+) -> None:
+    """Multiply the coefficients, tau and the slab by one factor.
+
+    Near separation the likelihood is almost flat in this direction, but the augmented one is not.
+    """
+    scales, free, dispersion = state.scales, len(priors.free_df), state.scales[codes.DISPERSION]
+    squares = 0.0
+    for j in range(free):
+        index = priors.free_scale_index[j]
+        variance = scales[index] * scales[index] if index >= 0 else state.free_variance[j]
+        squares += state.coefficients[j] * state.coefficients[j] / variance
+    total, density, eta = 1.0, 0.0, np.empty(len(state.eta))
+    for attempt in range(3):
+        factor = total * math.exp(
+            state.steps[RESCALE_STEP] * rng.standard_normal() * min(attempt, 1)
+        )
+        for i in range(len(eta)):
+            eta[i] = data.offset[i] + factor * (state.eta[i] - data.offset[i])
+        proposed = log_likelihood(data, eta, dispersion)
+        proposed += free * math.log(factor) - 0.5 * squares * factor * factor
+        for index in (codes.TAU, codes.SLAB):
+            proposed += log_scale_prior(priors.scales, index, factor * scales[index])
+        accepted = attempt == 0 or accepts(proposed - density, rng)
+        if attempt > 0:
+            state.steps[RESCALE_STEP] = adapted(
+                state.steps[RESCALE_STEP], accepted, tuning.adaptation
+            )
+        if accepted:
+            total, density = factor, proposed
+    scales[codes.TAU] *= total
+    scales[codes.SLAB] *= total
+    for j in range(len(state.coefficients)):
+        state.coefficients[j] *= total
+    for i in range(len(eta)):
+        state.eta[i] = data.offset[i] + total * (state.eta[i] - data.offset[i])
+
+
+@compiled
+def update_count_dispersion(
+    data: Likelihood, priors: Priors, tuning: Tuning, state: State, rng: np.random.Generator
+) -> None:
+    """The negative binomial's alpha."""
+    density = 0.0
+    for attempt in range(3):
+        jump = state.steps[DISPERSION_STEP] * rng.standard_normal() * min(attempt, 1)
+        alpha = state.scales[codes.DISPERSION] * math.exp(jump)
+        proposed = log_likelihood(data, state.eta, alpha)
+        proposed += log_scale_prior(priors.scales, np.int64(codes.DISPERSION), alpha)
+        base = math.lgamma(alpha)
+        for y in data.y:
+            if y > 0:
+                proposed += math.lgamma(y + alpha) - base
+        accepted = attempt == 0 or accepts(proposed - density, rng)
+        if attempt > 0:
+            step = adapted(state.steps[DISPERSION_STEP], accepted, tuning.adaptation)
+            state.steps[DISPERSION_STEP] = step
+        if accepted:
+            state.scales[codes.DISPERSION], density = alpha, proposed
+
+
+@compiled
+def update_free_variances(priors: Priors, state: State, rng: np.random.Generator) -> None:
+    """A Student t prior is a normal one with an inverse-gamma variance."""
+    for j, df in enumerate(priors.free_df):
+        if df < np.inf:
+            squares = df * priors.free_variance[j] + state.coefficients[j] * state.coefficients[j]
+            state.free_variance[j] = 0.5 * squares / rng.standard_gamma(0.5 * (df + 1))

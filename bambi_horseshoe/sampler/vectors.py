@@ -1,0 +1,24 @@
+"""Loops that stand in for array expressions, which take numba seconds each to compile."""
+
+from ..arrays import Array
+from ..linalg import compiled
+
+
+@compiled
+def assign(target: Array, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@compiled
+def add_scaled(target: Array, scale: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] += scale * source[i]
+
+
+@compiled
+def inner(left: Array, right: Array) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
