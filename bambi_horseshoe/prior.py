@@ -1,0 +1,187 @@
+"""The regularized horseshoe as users state it, before it has met any data."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Real
+
+import numpy as np
+
+DEFAULT_GLOBAL_SCALE = 0.01
+
+
+@dataclass(frozen=True, repr=False)
+class Horseshoe:
+    """What `hs` and `hs_plus` return. It holds no data, so any number of models can use it."""
+
+    df: float = 1
+    second_df: float | None = None  # hs_plus
+    global_df: float = 1
+    global_scale: float | None = None
+    slab_df: float = 4
+    slab_scale: float = 2.5
+    p0: float | None = None
+    sigma: float | None = None
+    fixed_tau: bool = False
+    autoscale: bool | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("df", "global_df", "slab_df", "slab_scale"):
+            _check_positive(self._spelling(name), getattr(self, name), may_be_infinite=True)
+        for name in ("second_df", "global_scale", "p0", "sigma"):
+            if (value := getattr(self, name)) is not None:
+                _check_positive(self._spelling(name), value, may_be_infinite=name == "second_df")
+        if not isinstance(self.fixed_tau, bool | np.bool_):
+            raise TypeError(f"fixed_tau must be True or False, not {self.fixed_tau!r}.")
+        if not isinstance(self.autoscale, bool | np.bool_ | None):
+            raise TypeError(f"autoscale must be True, False or None, not {self.autoscale!r}.")
+        if self.p0 is not None and self.global_scale is not None:
+            raise ValueError(
+                "p0 and global_scale both set the scale of tau, so give only one of them: "
+                "p0 is the number of coefficients that you expect to be far from zero."
+            )
+        if self.fixed_tau and self.global_df != 1:
+            raise ValueError("global_df has no effect when fixed_tau=True. Leave one of them out.")
+
+    @property
+    def name(self) -> str:
+        return "hs" if self.second_df is None else "hs_plus"
+
+    @property
+    def scaled(self) -> bool:
+        """Whether the prior applies to standardised columns and in the response's unit."""
+        return self.p0 is not None if self.autoscale is None else bool(self.autoscale)
+
+    def _spelling(self, field: str) -> str:
+        plus = {} if self.second_df is None else {"df": "df1", "second_df": "df2"}
+        return plus.get(field, field)
+
+    def __repr__(self) -> str:
+        values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
+        given = (
+            f"{self._spelling(name)}={value}" for name, value, usual in values if value != usual
+        )
+        return f"{self.name}({', '.join(given)})"
+
+
+def hs(
+    df: float = 1,
+    global_df: float = 1,
+    global_scale: float | None = None,
+    slab_df: float = 4,
+    slab_scale: float = 2.5,
+    *,
+    p0: float | None = None,
+    sigma: float | None = None,
+    fixed_tau: bool = False,
+    autoscale: bool | None = None,
+) -> Horseshoe:
+    """The regularized horseshoe prior, for the `priors` of a Bambi model.
+
+    Each coefficient is normal around zero with variance v, where 1/v = 1/(τ²λ²) + 1/c². The
+    global scale τ and the slab c are shared; each coefficient has its own local scale λ.
+
+    Parameters
+    ----------
+    df : float
+        Degrees of freedom of the half-t prior on each λ.
+    global_df : float
+        Degrees of freedom of the half-t prior on τ. `math.inf` gives the half-normal.
+    global_scale : float, optional
+        The scale of τ, which a gaussian model multiplies by its residual sd. It is 0.01 unless
+        it or `p0` is given.
+    slab_df : float
+        Degrees of freedom of the Student t slab, which limits the largest coefficients.
+    slab_scale : float
+        The slab's scale. `math.inf` gives the original horseshoe.
+    p0 : float, optional
+        How many coefficients you expect to be far from zero. It sets the scale of τ to `tau0`.
+    sigma : float, optional
+        The noise sd on the scale of the linear predictor, for `tau0` and the shrinkage factors.
+        It replaces the value from the intercept-only fit, or a gaussian model's sampled one.
+    fixed_tau : bool
+        Hold τ at its scale.
+    autoscale : bool, optional
+        Apply the prior to standardised columns, with its scales in the unit of the linear
+        predictor. By default it is on with `p0` and off without.
+
+    Returns
+    -------
+    Horseshoe
+
+    Examples
+    --------
+    >>> hs(p0=3, slab_scale=1)
+    hs(slab_scale=1, p0=3)
+    """
+    return Horseshoe(
+        df, None, global_df, global_scale, slab_df, slab_scale, p0, sigma, fixed_tau, autoscale
+    )
+
+
+def hs_plus(
+    df1: float = 1,
+    df2: float = 1,
+    global_df: float = 1,
+    global_scale: float | None = None,
+    slab_df: float = 4,
+    slab_scale: float = 2.5,
+    *,
+    p0: float | None = None,
+    sigma: float | None = None,
+    fixed_tau: bool = False,
+    autoscale: bool | None = None,
+) -> Horseshoe:
+    """The regularized horseshoe+ prior, in which each λ is a product of two half-t scales.
+
+    Parameters
+    ----------
+    df1, df2 : float
+        Degrees of freedom of the two local scales.
+    global_df, global_scale, slab_df, slab_scale, p0, sigma, fixed_tau, autoscale
+        As in `hs`.
+
+    Returns
+    -------
+    Horseshoe
+    """
+    _check_positive("df2", df2, may_be_infinite=True)
+    return Horseshoe(
+        df1, df2, global_df, global_scale, slab_df, slab_scale, p0, sigma, fixed_tau, autoscale
+    )
+
+
+def tau0(p0: float, D: int, n: float, sigma: float = 1) -> float:
+    """The global scale at which about `p0` of `D` coefficients escape shrinkage.
+
+    Parameters
+    ----------
+    p0 : float
+        The expected number of coefficients far from zero, between 0 and `D`.
+    D : int
+        The number of shrunk coefficients.
+    n : float
+        The number of observations.
+    sigma : float
+        The noise sd.
+
+    Returns
+    -------
+    float
+        p0 / (D − p0) · σ / √n, which assumes predictors of unit variance.
+    """
+    for name, value in {"p0": p0, "D": D, "n": n, "sigma": sigma}.items():
+        _check_positive(name, value)
+    if p0 >= D:
+        raise ValueError(
+            f"p0 must lie between 0 and the number of shrunk coefficients, D = {D}, but is {p0}. "
+            f"Choose a p0 below {D}; it may be a fraction."
+        )
+    return p0 / (D - p0) * sigma / math.sqrt(n)
+
+
+def _check_positive(name: str, value: object, may_be_infinite: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not float(value) > 0 or (math.isinf(value) and not may_be_infinite):
+        kind = "positive" if may_be_infinite else "positive and finite"
+        raise ValueError(f"{name} must be {kind}, but is {value}.")
