@@ -1,0 +1,147 @@
+"""ESS, R-hat and Monte Carlo errors for many variables at once (Vehtari et al. 2021).
+
+They equal ArviZ's, which takes one variable at a time: half a minute for a genome-wide model.
+Every function takes draws shaped (chains, draws, variables).
+"""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft, special
+
+from .arrays import Array, chunks
+from .messages import listed
+
+MIN_ESS = 400
+RHAT_FOR_MOST, RHAT_FOR_ALL = 1.01, 1.05
+MIN_DRAWS = 8
+
+
+class ConvergenceWarning(UserWarning):
+    """The draws do not yet describe the posterior reliably."""
+
+
+def ess_bulk(draws: Array) -> Array:
+    return _each(draws, lambda halves: _ess(_normal_scores(halves)))
+
+
+def ess_tail(draws: Array) -> Array:
+    """The smaller ESS of the 5% and the 95% quantile."""
+
+    def worst(halves: Array) -> Array:
+        limits = np.quantile(halves, [0.05, 0.95], axis=(1, 2), keepdims=True)
+        return np.minimum(*(_ess((halves <= limit).astype(float)) for limit in limits))
+
+    return _each(draws, worst)
+
+
+def rhat(draws: Array) -> Array:
+    return ess_and_rhat(draws)[1]
+
+
+def mcse_mean(draws: Array) -> Array:
+    return _each(draws, lambda halves: halves.std(axis=(1, 2), ddof=1) / np.sqrt(_ess(halves)))
+
+
+def ess_and_rhat(draws: Array) -> Array:
+    """Bulk ESS and rank-normalised R-hat, which share their most costly step."""
+
+    def both(halves: Array) -> Array:
+        scores = _normal_scores(halves)
+        folded = _normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True)))
+        return np.array([_ess(scores), np.maximum(_split_rhat(scores), _split_rhat(folded))])
+
+    return np.broadcast_to(_each(draws, both), (2, draws.shape[2]))
+
+
+def unconverged(ess: Array, r_hat: Array, is_tau: Array) -> Array:
+    """Which variables fail. One in a hundred may have a higher R-hat by chance, but never tau."""
+    high = r_hat > RHAT_FOR_MOST
+    tolerated = ~is_tau & (r_hat <= RHAT_FOR_ALL) & (high.sum() <= len(high) // 100)
+    return ~(ess >= MIN_ESS) | (high & ~tolerated)
+
+
+def convergence_problem(named: Mapping[str, Array]) -> str | None:
+    """A sentence on what has not converged, if anything. Arrays start with (chains, draws)."""
+    parts = [values.reshape(*values.shape[:2], -1) for values in named.values()]
+    if not parts:
+        return None
+    if parts[0].shape[1] < MIN_DRAWS:
+        return f"There are only {parts[0].shape[1]} draws in each chain."
+    names = np.repeat(list(named), [part.shape[2] for part in parts])
+    ess, r_hat = np.concatenate(
+        [ess_and_rhat(np.concatenate(parts[some], axis=2)) for some in chunks(len(parts), 1, 256)],
+        axis=1,
+    )
+    failing = np.flatnonzero(unconverged(ess, r_hat, np.char.find(names, "hs_tau") >= 0))
+    if not len(failing):
+        return None
+    worst_first = dict.fromkeys(names[failing[np.argsort(ess[failing])]].tolist())
+    return (
+        f"The chains have not converged for {listed(worst_first)}: the lowest bulk ESS is "
+        f"{ess.min():.0f} ({MIN_ESS} is needed) and the highest R-hat is {r_hat.max():.3f} "
+        f"({RHAT_FOR_MOST} is allowed)."
+    )
+
+
+def _each(draws: Array, statistic: Callable[[Array], Array]) -> Array:
+    """Apply `statistic` to a few variables at a time, as (variables, half chains, draws)."""
+    chains, count, variables = draws.shape
+    if count < MIN_DRAWS or not variables:
+        return np.full(variables, np.nan)
+    half, results = count // 2, []
+    for some in chunks(variables, chains * count, 2**16):
+        part = np.moveaxis(draws[:, :, some], 2, 0)
+        halves = np.empty((len(part), 2 * chains, half))
+        halves[:, :chains], halves[:, chains:] = part[..., :half], part[..., -half:]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            results.append(statistic(halves))
+    return np.concatenate(results, axis=-1)
+
+
+@lru_cache(maxsize=4)
+def _score_table(size: int) -> Array:
+    """Normal scores of the ranks 1, 1.5, 2, ..., since ties share their mean rank."""
+    return special.ndtri((np.arange(2, 2 * size + 1) / 2 - 3 / 8) / (size + 1 / 4))
+
+
+def _normal_scores(halves: Array) -> Array:
+    flat = halves.reshape(len(halves), -1)
+    table, scores = _score_table(flat.shape[1]), np.empty(flat.shape)
+    for values, order, out in zip(flat, np.argsort(flat, axis=1), scores, strict=True):
+        ordered = values[order]
+        edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+        if len(edges) > len(values):
+            out[order] = table[::2]
+        else:
+            out[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], edges[1:] - edges[:-1])
+    return scores.reshape(halves.shape)
+
+
+def _split_rhat(halves: Array) -> Array:
+    """A constant counts as converged."""
+    count = halves.shape[2]
+    within = halves.var(axis=2, ddof=1).mean(axis=1)
+    between = halves.mean(axis=2).var(axis=1, ddof=1)
+    return np.where(between + within > 0, np.sqrt(between / within + (count - 1) / count), 1.0)
+
+
+def _ess(halves: Array) -> Array:
+    """From Geyer's initial monotone sequence of autocorrelations."""
+    variables, chains, count = halves.shape
+    means, size = halves.mean(axis=2, keepdims=True), fft.next_fast_len(2 * count, real=True)
+    spectrum = fft.rfft(halves - means, size)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    covariance = fft.irfft(power, size)[:, : 2 * ((count - 1) // 2)] / count
+    variance = covariance[:, :1]
+    rho = 1 - (variance * count / (count - 1) - covariance) / (variance + means.var(axis=1, ddof=1))
+    rho[:, 0] = 1
+    pairs = rho[:, ::2] + rho[:, 1::2]
+    kept = np.logical_and.accumulate(pairs[:, :-1] > 0, axis=1)
+    last = np.arange(variables), kept.sum(axis=1)
+    rest = np.where((pairs[last] >= 0) | (rho[:, ::2][last] > 0), rho[:, ::2][last], 0)
+    time = 2 * (np.minimum.accumulate(pairs[:, :-1], axis=1) * kept).sum(axis=1) - 1 + rest
+    total = chains * count
+    constant = halves.min(axis=(1, 2)) == halves.max(axis=(1, 2))
+    return np.where(constant, total, total / np.maximum(time, 1 / np.log10(total)))

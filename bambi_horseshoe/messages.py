@@ -1,0 +1,37 @@
+"""The parts that errors and warnings share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+_OURS = tuple(f"{Path(__file__).parents[1] / name}" for name in ("bambi_horseshoe", "selection"))
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """The names quoted, and cut short: 'a', 'b' and 3 more."""
+    everything = list(names)
+    shown = [repr(_short(str(name))) for name in everything[:most]]
+    if len(everything) > most:
+        shown.append(f"{len(everything) - most:,} more")
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def choose(name: str, value: object, allowed: Iterable[str]) -> str:
+    """The allowed spelling of an option's value, whatever its case."""
+    spellings = {option.lower(): option for option in allowed}
+    if isinstance(value, str) and value.lower() in spellings:
+        return spellings[value.lower()]
+    near = difflib.get_close_matches(str(value).lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[near[0]]!r}?" if near else ""
+    options = ", ".join(map(repr, spellings.values()))
+    raise ValueError(f"{name} must be one of {options}, not {value!r}.{hint}")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the user's line, however deep the call is."""
+    warnings.warn(message, category, stacklevel=2, skip_file_prefixes=_OURS)
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 80 else text[:77] + "..."
