@@ -1,9 +1,12 @@
 """A regression as plain arrays: what the adapter hands to the numerical code."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from .arrays import Array
+import numpy as np
+
+from .arrays import Array, spans_to_indices
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,32 @@ class Term:
     factor: str | None = None
     level: Array | None = None
     effect: Array | None = None
+    sd_variable: str | None = None
+    # The variable's own dimensions and their labels. The columns run over them, the last fastest.
+    axes: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        return self.columns.stop - self.columns.start
+
+    @property
+    def effects(self) -> int:
+        """How many columns a group-specific term has for each level."""
+        return 1 if self.effect is None else int(self.effect[-1]) + 1
+
+
+class Draws(NamedTuple):
+    """S draws, chain after chain, for K linear predictors and A further parameters."""
+
+    coefficients: Array  # (S, K, columns)
+    aux: Array  # (S, A), in the order of Family.parameters, or the thresholds
+    group_sds: dict[str, Array]  # by term name, (S, K * effects)
+    chains: int
+
+    def take(self, index: Array | slice) -> "Draws":
+        """Some of the draws, as one chain."""
+        sds = {name: sd[index] for name, sd in self.group_sds.items()}
+        return Draws(self.coefficients[index], self.aux[index], sds, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +62,51 @@ class Design:
     x: Array  # (rows, columns); the intercept, if there is one, is the first term
     terms: tuple[Term, ...]
     offset: Array  # (rows,)
+    # New data only, by term name: each row's number among the groups that the fit has not seen,
+    # or -1, and the term's (rows, effects) predictors. Such rows are zero in the term's columns.
+    new_groups: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+
+    def take(self, rows: Array | slice) -> "Design":
+        new = {name: (at[rows], x[rows]) for name, (at, x) in self.new_groups.items()}
+        return Design(self.x[rows], self.terms, self.offset[rows], new)
+
+    def select(self, names: Iterable[str]) -> "Design":
+        """The intercept, then the named terms in that order."""
+        terms = select_terms(self.terms, names)
+        x = self.x[:, spans_to_indices([term.columns for term in terms])]
+        new = {t.name: self.new_groups[t.name] for t in terms if t.name in self.new_groups}
+        return Design(x, side_by_side(terms), self.offset, new)
+
+    def multiply(self, coefficients: Array) -> Array:
+        """The linear predictor, (S, K, rows), with no effect for groups that are new."""
+        count, predictors, width = coefficients.shape
+        eta = coefficients.reshape(count * predictors, width) @ self.x.T
+        if self.offset.any():
+            eta += self.offset
+        return eta.reshape(count, predictors, len(self.x))
+
+    def predictor(self, draws: Draws, rng: np.random.Generator) -> Array:
+        """The linear predictor, (S, K, rows). Each new group gets effects from N(0, group sd)."""
+        eta = self.multiply(draws.coefficients)
+        for name, (group, x) in self.new_groups.items():
+            rows = np.flatnonzero(group >= 0)
+            present, at = np.unique(group[rows], return_inverse=True)
+            sds = draws.group_sds[name].reshape(*eta.shape[:2], -1, 1)
+            effects = sds * rng.standard_normal((*sds.shape[:3], len(present)))
+            eta[:, :, rows] += np.einsum("sken,ne->skn", effects[..., at], x[rows])
+        return eta
 
 
-class Draws(NamedTuple):
-    """S draws, chain after chain, for K linear predictors and A further parameters."""
+def select_terms(terms: Sequence[Term], names: Iterable[str]) -> list[Term]:
+    """The intercept, then the named terms, with their columns as they were."""
+    by_name = {term.name: term for term in terms if term.kind != "intercept"}
+    return [term for term in terms[:1] if term.kind == "intercept"] + [by_name[n] for n in names]
 
-    coefficients: Array  # (S, K, columns)
-    aux: Array  # (S, A), in the order of Family.parameters, or the thresholds
-    group_sds: dict[str, Array]  # by term name, (S, effects)
-    chains: int
+
+def side_by_side(terms: Iterable[Term]) -> tuple[Term, ...]:
+    """The terms with their columns numbered from zero."""
+    placed, start = [], 0
+    for term in terms:
+        placed.append(replace(term, columns=slice(start, start + term.width)))
+        start += term.width
+    return tuple(placed)

@@ -1,0 +1,91 @@
+"""What selection needs of a model besides its arrays: whether it qualifies, and new fits."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import bambi as bmb
+import xarray as xr
+
+from ..arrays import Array
+from ..messages import listed
+from .design import family_of
+from .names import horseshoe_variables, shown_name
+
+NUTS_LIBRARIES = ("pymc", "nutpie", "numpyro", "blackjax")
+
+
+def require_projectable(model: Any) -> None:
+    if not isinstance(model, bmb.Model):
+        raise TypeError(
+            f"model must be a Bambi model or a reference_model, not {type(model).__name__}."
+        )
+    try:
+        family_of(model)
+    except NotImplementedError as error:
+        raise NotImplementedError(f"This model cannot be projected. {error}") from None
+    parent, response = model.family.likelihood.parent, model.response_term
+    if others := [name for name in model.conditional_parameters if name != parent]:
+        raise NotImplementedError(
+            f"A distributional model cannot be projected, and this one has a formula for "
+            f"{listed(others)}. Fit it without that formula, or give draws of its mean to "
+            "selection.reference_model."
+        )
+    if response.is_truncated or response.is_constrained:
+        kind = "truncated" if response.is_truncated else "constrained"
+        raise NotImplementedError(
+            f"A {kind} response, such as {shown_name(response)!r}, cannot be projected. "
+            "A censored one can."
+        )
+
+
+def sampler_health(model: bmb.Model, idata: xr.DataTree) -> tuple[dict[str, Array], int]:
+    """Draws of the horseshoe's global scale, which mixes slowest, and the divergences."""
+    tau = horseshoe_variables(model, model.family.likelihood.parent).tau
+    found = idata.children["posterior"].variables.get(tau)
+    scales = {} if found is None else {tau: found.transpose("chain", "draw").values.flatten()}
+    stats = idata.children.get("sample_stats")
+    diverging = None if stats is None else stats.variables.get("diverging")
+    return scales, 0 if diverging is None else int(diverging.values.sum())
+
+
+@dataclass(frozen=True)
+class Refitter:
+    """Fits a model to some of its rows, with the sampler and the sizes of an earlier fit."""
+
+    model: bmb.Model
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: bmb.Model, idata: xr.DataTree) -> "Refitter":
+        posterior = idata.children["posterior"]
+        options = {"draws": posterior.sizes["draw"], "chains": posterior.sizes["chain"]}
+        sampler = posterior.attrs.get("sampler", posterior.attrs.get("inference_library"))
+        if sampler in NUTS_LIBRARIES:
+            options["inference_method"] = sampler
+            if tune := posterior.attrs.get("tuning_steps"):
+                options["tune"] = int(tune)
+        return cls(model, options)
+
+    def fit(self, rows: Array, seed: int, cores: int) -> tuple[bmb.Model, xr.DataTree]:
+        """The model on `rows`, and its draws. Judging their convergence is left to the caller."""
+        from .rows import on_rows
+
+        fold = on_rows(self.model, rows)
+        quiet = {"progressbar": False, "compute_convergence_checks": False}
+        with _without_chatter():
+            return fold, fold.fit(**self.options, **quiet, cores=cores, random_seed=int(seed))
+
+
+@contextmanager
+def _without_chatter() -> Iterator[None]:
+    loggers = {(log := logging.getLogger(name)): log.level for name in ("pymc", "bambi")}
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in loggers.items():
+            logger.setLevel(level)

@@ -1,0 +1,218 @@
+"""The reference model as arrays: what the search, the projection and the scores start from."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_horseshoe import diagnostics
+from bambi_horseshoe.adapter.blueprint import Blueprint
+from bambi_horseshoe.adapter.design import blueprint_of, design_of, response_of
+from bambi_horseshoe.adapter.draws import read_draws
+from bambi_horseshoe.adapter.outcome import fitted_frame, rows_used
+from bambi_horseshoe.adapter.refit import Refitter, require_projectable, sampler_health
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.design import Design, Draws
+from bambi_horseshoe.families import Family, Response
+
+type Index = Array | slice
+EVERY = slice(None)
+# Convergence is judged on this many coefficients, those that move the predictions most.
+MONITORED = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reference:
+    """Draws of a model's predictions for some rows, and the terms that submodels may use.
+
+    Make one with `reference_model`. The selection functions make their own from a Bambi model.
+    """
+
+    blueprint: Blueprint
+    response: Response
+    design: Design
+    index: pd.Index
+    chains: int
+    aux: Array  # (S, A)
+    group_sds: dict[str, Array]  # by term name, (S, K * effects)
+    # One of the two holds the draws.
+    coefficients: Array | None  # (S, K, columns)
+    linear_predictor: Array | None = None  # (S, K, rows), offset included
+    scales: dict[str, Array] = field(default_factory=dict)  # more to monitor, each (S,)
+    divergences: int = 0
+    data: pd.DataFrame | None = None
+    refitter: Callable[["Reference", Array, int, int], "Reference"] | None = None
+
+    def __repr__(self) -> str:
+        terms = sum(term.kind != "intercept" for term in self.design.terms)
+        return (
+            f"Reference model for {self.blueprint.outcome.name} ({self.family.name}): "
+            f"{self.n_draws:,} draws, {len(self.index):,} rows, {terms:,} terms"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Workers need only the arrays, and a frame can hold anything.
+        return vars(self) | {"data": None}
+
+    @property
+    def family(self) -> Family:
+        return self.blueprint.family
+
+    @property
+    def n_draws(self) -> int:
+        return len(self.aux)
+
+    @property
+    def can_refit(self) -> bool:
+        return self.refitter is not None
+
+    def eta(self, draws: Index = EVERY, rows: Index = EVERY) -> Array:
+        """The linear predictor with its offset, (draws, K, rows). The caller may change it."""
+        if self.coefficients is not None:
+            return self.design.take(rows).multiply(self.coefficients[draws])
+        assert self.linear_predictor is not None
+        if isinstance(draws, slice):
+            return np.array(self.linear_predictor[draws][:, :, rows])
+        return self.linear_predictor[:, :, rows][draws]
+
+    def on(self, rows: "Index | pd.DataFrame | Reference") -> "Reference":
+        """The same draws and columns for some of the rows, or for the rows of a new frame."""
+        if isinstance(rows, pd.DataFrame):
+            return self._on_frame(rows)
+        if isinstance(rows, Reference):
+            return self._on_reference(rows)
+        eta = self.linear_predictor
+        return replace(
+            self,
+            response=self.response.take(rows),
+            design=self.design.take(rows),
+            index=self.index[rows],
+            linear_predictor=None if eta is None else eta[:, :, rows],
+            data=None if self.data is None else self.data.iloc[rows],
+            refitter=None,
+        )
+
+    def refit(self, rows: Array, seed: int, cores: int = 1) -> "Reference":
+        """The reference for all rows, with draws that have seen only `rows`."""
+        if self.refitter is None:
+            raise ValueError(
+                "This reference model cannot be refitted. Give reference_model a refit function, "
+                "or use cv_method='loo'."
+            )
+        return self.refitter(self, np.arange(len(self.index))[rows], seed, cores)
+
+    def compact(self, names: Iterable[str]) -> "Reference":
+        """The least that can still be projected onto the named terms, without the model."""
+        bare = replace(self, data=None, refitter=None, scales={})
+        rows, columns = self.design.x.shape
+        curves = self.n_draws * self.family.predictors
+        if self.coefficients is not None and (curves + rows) * columns < curves * rows:
+            return bare
+        names = list(names)
+        return replace(
+            bare,
+            blueprint=self.blueprint.select(names),
+            design=self.design.select(names),
+            coefficients=None,
+            linear_predictor=self.eta(),
+        )
+
+    def convergence_problem(self) -> str | None:
+        """A sentence on what is wrong with the draws, if anything."""
+        if self.divergences:
+            return f"The sampler had {self.divergences:,} divergent transitions."
+        named = dict(self.scales)
+        aux_names = self.blueprint.aux_variables
+        named |= dict(zip(aux_names, np.hsplit(self.aux, len(aux_names) or 1), strict=False))
+        if self.coefficients is None:
+            rows = np.unique(np.linspace(0, len(self.index) - 1, MONITORED).astype(int))
+            named[self.blueprint.mean_variable] = self.eta(rows=rows)
+        else:
+            labels = [label for term in self.design.terms for label in term.labels]
+            named |= {labels[j]: self.coefficients[:, :, j] for j in self._largest_columns()}
+            named |= {f"the sd of {name}": sd for name, sd in self.group_sds.items()}
+        varying = {name: values for name, values in named.items() if np.ptp(values, axis=0).any()}
+        shape = self.chains, self.n_draws // self.chains, -1
+        return diagnostics.convergence_problem({n: v.reshape(shape) for n, v in varying.items()})
+
+    def _largest_columns(self) -> Array:
+        assert self.coefficients is not None
+        if self.design.x.shape[1] <= MONITORED:
+            return np.arange(self.design.x.shape[1])
+        some = self.coefficients[:: max(1, self.n_draws // 200)]
+        spread = np.ptp(self.design.x, axis=0)
+        size = np.abs(some).mean(axis=(0, 1)) * np.where(spread > 0, spread, 1)
+        return np.sort(np.argsort(size)[-MONITORED:])
+
+    def _on_frame(self, data: pd.DataFrame) -> "Reference":
+        if self.coefficients is None:
+            raise ValueError(
+                "This reference model has draws only for its own rows, so it cannot be scored on "
+                "test_data. Use cv_varsel, or pass as test_data a second reference_model made "
+                "from the held-out rows."
+            )
+        moved = self._moved_to(data)
+        if not moved.design.new_groups:
+            return moved
+        draws = Draws(self.coefficients, self.aux, self.group_sds, self.chains)
+        eta = moved.design.predictor(draws, np.random.default_rng(0))
+        return replace(moved, coefficients=None, linear_predictor=eta)
+
+    def _on_reference(self, other: "Reference") -> "Reference":
+        if other.data is None or other.family != self.family or other.n_draws != self.n_draws:
+            raise ValueError(
+                "A reference_model for held-out rows needs the family, the link and the number "
+                "of draws of the one for the training rows."
+            )
+        moved = self._moved_to(other.data)
+        return replace(moved, coefficients=None, linear_predictor=other.eta(), aux=other.aux)
+
+    def _moved_to(self, data: pd.DataFrame) -> "Reference":
+        design = self.blueprint.predictor.design(data)
+        response = self.blueprint.outcome.response(data)
+        return replace(
+            self, response=response, design=design, index=data.index, data=data, refitter=None
+        )
+
+
+def as_reference(model: Any, idata: xr.DataTree | None = None) -> Reference:
+    """Read a Bambi model and its draws. Neither is changed."""
+    if isinstance(model, Reference):
+        if idata is not None:
+            raise TypeError("A reference_model holds its own draws. Leave out idata.")
+        return model
+    require_projectable(model)
+    draws, frame = read_draws(model, idata), fitted_frame(model)
+    scales, divergences = sampler_health(model, idata)
+    return Reference(
+        blueprint_of(model),
+        response_of(model),
+        design_of(model),
+        frame.index,
+        draws.chains,
+        draws.aux,
+        draws.group_sds,
+        draws.coefficients,
+        scales=scales,
+        divergences=divergences,
+        data=rows_used(model),
+        refitter=_BambiRefit(Refitter.of(model, idata)),
+    )
+
+
+@dataclass(frozen=True)
+class _BambiRefit:
+    refitter: Refitter
+
+    def __call__(self, reference: Reference, rows: Array, seed: int, cores: int) -> Reference:
+        fold, idata = self.refitter.fit(rows, seed, cores)
+        draws = read_draws(fold, idata)
+        scales, divergences = sampler_health(fold, idata)
+        design = reference.design
+        if any(term.kind == "smooth" for term in design.terms):  # a basis follows its rows' range
+            design = design_of(fold, data=fitted_frame(self.refitter.model))
+        fitted = draws._asdict() | {"scales": scales, "divergences": divergences}
+        return replace(reference, design=design, refitter=None, **fitted)
