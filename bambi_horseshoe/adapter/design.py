@@ -22,7 +22,7 @@ from .recipes import Grouped, GroupedRows, Product, Recipe, Smooth
 def design_of(
     model: bmb.Model, parameter: str | None = None, data: pd.DataFrame | None = None
 ) -> Design:
-    """The design of a parameter's formula (the main one by default), on the model's rows or new ones."""
+    """A parameter's design (the main one's by default), on the model's rows or on new ones."""
     if data is not None:
         return predictor_of(model, parameter).design(data)
     return assemble(terms_of(model, parameter), *fitted_blocks(model, parameter))

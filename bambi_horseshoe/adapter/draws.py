@@ -7,13 +7,14 @@ from typing import Any
 
 import bambi as bmb
 import numpy as np
+import pymc as pm
 import xarray as xr
-from scipy import stats
+from bambi.families.family import get_response_dist
 
 from ..arrays import Array
 from ..design import Draws, Term
-from .blueprint import Blueprint
 from .design import blueprint_of, class_axis_of, family_of, parameter_variable, terms_of
+from .names import variable_name
 from .origin import check_origin, fingerprint
 from .outcome import fitted_values
 from .variables import OBSERVATION, Axes, Posterior, effect_axes, labelled_draws
@@ -75,8 +76,7 @@ def to_datatree(
     `extra` gives further variables as (dimensions after chain and draw, values), and `coords`
     the labels of those dimensions.
     """
-    blueprint = blueprint_of(model)
-    variables, labels = labelled_draws(blueprint, draws)
+    variables, labels = labelled_draws(blueprint_of(model), draws)
     for name, component in model.marginal_parameters.items():
         if isinstance(component.prior, Real):
             del variables[parameter_variable(model, name)]
@@ -85,23 +85,24 @@ def to_datatree(
     shared = {"created_at": datetime.now(UTC).isoformat(), "sample_dims": ["chain", "draw"]}
     own = shared | BAMBI_ATTRS | fingerprint(model) | dict(attrs or {})
     posterior = xr.Dataset(variables, labels | dict(coords or {}), own)
-    observed = observed_data(blueprint, fitted_values(model)["y"])
-    return tree_of({"posterior": posterior, "observed_data": observed})
+    return tree_of({"posterior": posterior, "observed_data": observed_data(model)})
 
 
 def tree_of(groups: Mapping[str, xr.Dataset]) -> xr.DataTree:
     return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})
 
 
-def observed_data(blueprint: Blueprint, y: Array) -> xr.Dataset:
-    family = blueprint.family
-    one = np.ones((1, 1, 1)), np.ones((1, len(family.parameters))), np.ones(1)
-    if family.classes or isinstance(family.distribution(*one)[0], stats.rv_discrete):
-        y = y.astype(int)
-    variables = {blueprint.outcome.variable: (OBSERVATION, y.copy())}
-    return xr.Dataset(
-        variables, {OBSERVATION: np.arange(len(y))}, BAMBI_ATTRS | {"sample_dims": []}
-    )
+def observed_data(model: bmb.Model) -> xr.Dataset:
+    """The response as PyMC records it, for a family with one value in each row."""
+    distribution = get_response_dist(model.family)
+    y = fitted_values(model)["y"]
+    is_count = isinstance(distribution, type) and issubclass(distribution, pm.Discrete)
+    return observed_group(variable_name(model.response_term), y.astype(int if is_count else float))
+
+
+def observed_group(name: str, y: Array) -> xr.Dataset:
+    attrs = BAMBI_ATTRS | {"sample_dims": []}
+    return xr.Dataset({name: (OBSERVATION, y)}, {OBSERVATION: np.arange(len(y))}, attrs)
 
 
 def _group_sd(posterior: Posterior, term: Term, class_axis: Axes, coefficients: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The calls in a formula as plain trees, free of the frame and the namespace that they came from."""
+"""The calls in a formula as plain trees, free of the frame and namespace that they came from."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -19,34 +19,43 @@ DISPERSIONS = {"sigma", "alpha", "kappa", "nu", "psi", "threshold"}
 
 def fingerprint(model: bmb.Model) -> dict[str, Any]:
     """Attributes for a posterior that change with the family and the data, but not with order."""
+    return {"family": _family(model), "predictor_checksum": _checksum(model)}
+
+
+def check_origin(model: bmb.Model, idata: xr.DataTree, posterior: Posterior) -> None:
+    """Raise an error that says what differs, if the draws are another model's."""
+    check_variables(model, posterior)
+    stated = posterior.group.attrs.get("predictor_checksum")
+    if "observed_data" in idata.children:
+        _check_response(model, idata.children["observed_data"], any_order=stated is not None)
+    if stated is not None and abs(stated - _checksum(model)) > 1e-4:
+        raise mismatch("they were fitted to other values of the predictors or offsets")
+
+
+def check_variables(model: bmb.Model, posterior: Posterior) -> None:
+    """The part of `check_origin` that does not look at the data."""
+    if foreign := _foreign_variables(model, posterior):
+        raise mismatch(f"the posterior has {listed(foreign)}, which the model lacks")
+    if (stated := posterior.group.attrs.get("family", _family(model))) != _family(model):
+        raise mismatch(f"their family is {stated}, but the model's is {_family(model)}")
+
+
+def _family(model: bmb.Model) -> str:
+    link = model.family.link[model.family.likelihood.parent].name
+    return f"{model.family.name} with the {link} link"
+
+
+def _checksum(model: bmb.Model) -> float:
     y = fitted_values(model)["y"]
     y = np.abs(y.reshape(len(y), -1)[:, 0])
-    weights = 1 + y / (y.mean() or 1.0)
+    weights = 1 + y / (y.mean() or 1.0)  # these tie each row's predictors to its response
     sizes = [
         weights @ np.abs(np.asarray(term.data, dtype=float))
         for component in model.conditional_parameters.values()
         for term in (*component.common_terms.values(), *component.offset_terms.values())
     ]
     totals = np.hstack([1.0, *sizes])
-    link = model.family.link[model.family.likelihood.parent].name
-    return {
-        "family": f"{model.family.name} with the {link} link",
-        "predictor_checksum": float(np.log(totals[totals > 0]).sum()),
-    }
-
-
-def check_origin(model: bmb.Model, idata: xr.DataTree, posterior: Posterior) -> None:
-    """Raise an error that says what differs, if the draws are another model's."""
-    if foreign := _foreign_variables(model, posterior):
-        raise mismatch(f"the posterior has {listed(foreign)}, which the model lacks")
-    stated = posterior.group.attrs
-    own = fingerprint(model) if "predictor_checksum" in stated else {}
-    if own and stated.get("family") != own["family"]:
-        raise mismatch(f"they are for {stated.get('family')}, but it is {own['family']}")
-    if "observed_data" in idata.children:
-        _check_response(model, idata.children["observed_data"], any_order=bool(own))
-    if own and abs(stated["predictor_checksum"] - own["predictor_checksum"]) > 1e-4:
-        raise mismatch("they were fitted to other values of the predictors or offsets")
+    return float(np.log(totals[totals > 0]).sum())
 
 
 def _foreign_variables(model: bmb.Model, posterior: Posterior) -> list[str]:

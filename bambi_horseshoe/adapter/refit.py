@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import bambi as bmb
+import numpy as np
 import xarray as xr
 
 from ..arrays import Array
 from ..messages import listed
 from .design import family_of
 from .names import horseshoe_variables, shown_name
+from .outcome import fitted_frame
+from .rows import on_rows
 
 NUTS_LIBRARIES = ("pymc", "nutpie", "numpyro", "blackjax")
 
@@ -69,10 +72,13 @@ class Refitter:
                 options["tune"] = int(tune)
         return cls(model, options)
 
+    def __reduce__(self) -> tuple[type, tuple[bmb.Model, dict[str, Any]]]:
+        # A model holds its caller's globals, which need not survive the trip to a worker.
+        bare = on_rows(self.model, np.arange(len(fitted_frame(self.model))))
+        return Refitter, (bare, self.options)
+
     def fit(self, rows: Array, seed: int, cores: int) -> tuple[bmb.Model, xr.DataTree]:
         """The model on `rows`, and its draws. Judging their convergence is left to the caller."""
-        from .rows import on_rows
-
         fold = on_rows(self.model, rows)
         quiet = {"progressbar": False, "compute_convergence_checks": False}
         with _without_chatter():

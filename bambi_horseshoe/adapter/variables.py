@@ -48,6 +48,10 @@ class Posterior:
             )
         self.chains, self.count = sizes["chain"], sizes["chain"] * sizes["draw"]
 
+    @property
+    def sample_coords(self) -> Axes:
+        return {dim: self.group[dim].values for dim in ("chain", "draw")}
+
     def require(self, names: Sequence[str]) -> None:
         if absent := [name for name in names if name not in self.variables]:
             raise mismatch(f"the posterior lacks {listed(absent)}")

@@ -1,0 +1,175 @@
+"""A reference model that is not a Bambi model, given by its draws."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bambi_horseshoe.adapter.candidates import Candidates
+from bambi_horseshoe.adapter.design import blueprint_of, design_of, response_of
+from bambi_horseshoe.adapter.refit import require_projectable
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.families import Family
+from bambi_horseshoe.messages import listed
+
+from .reference import Reference
+
+# How near a mean may come to the edge of its range, where the link is infinite.
+EDGE = 1e-12
+
+
+def reference_model(
+    formula: str,
+    data: pd.DataFrame,
+    mean: Any,
+    dispersion: Any = None,
+    *,
+    family: str = "gaussian",
+    link: str | None = None,
+    refit: Callable[[pd.DataFrame, pd.DataFrame, int], Any] | None = None,
+) -> Reference:
+    """Make any Bayesian model the reference, from draws of its predictions.
+
+    Pass the result to `cv_varsel`, `varsel` or `project` in place of `model` and `idata`.
+
+    Parameters
+    ----------
+    formula : str
+        The response and the candidate terms. It takes `.` and ranges such as `x1 + ... + x9`.
+    data : pandas.DataFrame
+        The rows that the reference model was fitted to.
+    mean : array_like or xarray.DataArray
+        Posterior draws of each row's mean, any offset included, as (draws, rows) or
+        (chains, draws, rows). For a binomial response it is the probability; for a categorical
+        one, the probabilities along a further last axis; for an ordinal one, the latent mean.
+    dispersion : float, array_like or dict, optional
+        Draws of the family's other parameter, such as the gaussian `sigma` or the ordinal
+        thresholds, or its fixed value. Where there are several, a dict by Bambi's names.
+    family, link : str
+        As in `bambi.Model`.
+    refit : callable, optional
+        Needed for K-fold validation. `refit(train, data, random_seed)` fits the reference model
+        to the frame `train` and returns, for all rows of `data`, `mean` or the tuple
+        `(mean, dispersion)`.
+
+    Returns
+    -------
+    Reference
+    """
+    if refit is not None and not callable(refit):
+        raise TypeError("refit must be a function refit(train, data, random_seed).")
+    model = Candidates(formula, data, family, link, depth=1)
+    require_projectable(model)
+    blueprint = blueprint_of(model)
+    return Reference(
+        blueprint,
+        response_of(model),
+        design_of(model),
+        data.index,
+        group_sds={},
+        coefficients=None,
+        data=model.data,
+        refitter=_UserRefit(refit, data.copy()) if refit else None,
+        **_draws(blueprint.family, len(data), mean, dispersion),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _UserRefit:
+    function: Callable[[pd.DataFrame, pd.DataFrame, int], Any]
+    data: pd.DataFrame
+
+    def __call__(self, reference: Reference, rows: Array, seed: int, cores: int) -> Reference:
+        result = self.function(self.data.iloc[rows].copy(), self.data.copy(), int(seed))
+        mean, dispersion = result if isinstance(result, tuple) else (result, None)
+        try:
+            draws = _draws(reference.family, len(self.data), mean, dispersion)
+        except ValueError as error:
+            raise ValueError(
+                f"refit(train, data, random_seed) must return draws for every row of data. {error}"
+            ) from None
+        return replace(reference, refitter=None, **draws)
+
+
+def _draws(family: Family, rows: int, mean: Any, dispersion: Any) -> dict[str, Any]:
+    """The fields of a Reference that hold its draws."""
+    values = _as_array("mean", mean)
+    by_class = bool(family.classes) and not family.has_thresholds
+    tail = (rows, len(family.classes)) if by_class else (rows,)
+    lead = values.shape[: -len(tail)]
+    if len(lead) not in (1, 2) or values.shape[len(lead) :] != tail or not values.size:
+        sizes = ", ".join(map(str, tail))
+        raise ValueError(
+            f"mean has the shape {values.shape}, but needs (draws, {sizes}) or "
+            f"(chains, draws, {sizes}), since the data has {rows:,} rows."
+        )
+    values = values.reshape(-1, *tail)
+    return {
+        "linear_predictor": _log_odds(values) if by_class else _through_link(family, values),
+        "aux": _aux(family, dispersion, lead),
+        "chains": lead[0] if len(lead) == 2 else 1,
+    }
+
+
+def _as_array(name: str, values: Any) -> Array:
+    if isinstance(values, xr.DataArray):
+        values = values.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
+    try:
+        array = np.array(values, dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{name} must be an array of numbers, not {type(values).__name__}."
+        ) from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has missing or infinite values.")
+    return array
+
+
+def _log_odds(chances: Array) -> Array:
+    if chances.min() < 0 or np.abs(chances.sum(axis=2) - 1).max() > 1e-3:
+        raise ValueError("mean must hold probabilities that add up to 1 along its last axis.")
+    logs = np.log(chances.clip(EDGE)).swapaxes(1, 2)
+    return logs[:, 1:] - logs[:, :1]
+
+
+def _through_link(family: Family, mean: Array) -> Array:
+    if family.has_thresholds:
+        return mean[:, None]
+    with np.errstate(all="ignore"):
+        eta = family.link.predictor(mean)
+        if (edge := np.isinf(eta)).any():  # trees and forests give probabilities of 0 and 1
+            eta[edge] = family.link.predictor(np.abs(mean[edge] - EDGE))
+    if not np.isfinite(eta).all():
+        raise ValueError(
+            f"mean runs from {mean.min():.3g} to {mean.max():.3g}, which the {family.link.name} "
+            "link does not allow. Give the mean itself, not the linear predictor."
+        )
+    return eta[:, None]
+
+
+def _aux(family: Family, dispersion: Any, lead: tuple[int, ...]) -> Array:
+    names = family.parameters
+    if not isinstance(dispersion, Mapping):
+        dispersion = {} if dispersion is None else {(*names, "dispersion")[0]: dispersion}
+    if set(dispersion) != set(names):
+        needs = f"draws of {listed(names)}" if names else "nothing"
+        form = ", in a dict" if len(names) > 1 else ""
+        raise ValueError(f"The {family.name} family takes {needs} as its dispersion{form}.")
+    tail = (len(family.classes) - 1,) if family.has_thresholds else ()
+    count = int(np.prod(lead))
+    columns = [np.empty((count, 0))]
+    for name in names:
+        values = _as_array(name, dispersion[name])
+        if values.shape == tail:
+            values = np.broadcast_to(values, (count, *tail))
+        elif values.shape not in (lead + tail, (count, *tail)):
+            raise ValueError(
+                f"{name} has the shape {values.shape}, but needs {lead + tail} to go with mean."
+            )
+        if not tail and values.min() <= 0:
+            raise ValueError(f"{name} must be positive.")
+        columns.append(values.reshape(count, -1))
+    return np.hstack(columns)

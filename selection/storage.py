@@ -1,0 +1,147 @@
+"""Results and submodels as single netCDF files that hold data and never code."""
+
+import json
+import os
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.limits import require_memory
+from bambi_horseshoe.messages import listed, warn
+
+from .encoding import CLASSES, Decoder, Encoder
+
+FORMAT = "bambi-horseshoe selection"
+# Raise this whenever a stored class gains, loses or redefines a field.
+FORMAT_VERSION = 1
+STRUCTURE = "structure"
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def storable[C: type](cls: C) -> C:
+    """Let files hold a dataclass or a named tuple."""
+    CLASSES[cls.__name__] = cls
+    return cls
+
+
+def save(value: Any, path: str | os.PathLike[str]) -> None:
+    """Replace the file in one step, so that it is never half written."""
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"{str(path)!r} is a folder. Give a file name, such as result.nc.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist. Make it first.")
+    dataset = _as_dataset(value)
+    checked = {name: {"fletcher32": True} for name in dataset.data_vars}
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("x+b") as file:
+            file.write(dataset.to_netcdf(engine="h5netcdf", encoding=checked))
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(
+    path: str | os.PathLike[str], *, functions: Mapping[str, Callable[..., Any]] | None = None
+) -> Any:
+    """Read a selection result or a submodel that its `save` wrote.
+
+    Loading runs no code from the file, and needs neither the model nor its draws.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+    functions : dict, optional
+        Your own functions that the formula calls, by their names there, such as `{"f": f}`. Only
+        predicting for new data needs them. NumPy's elementwise functions and the formula's own,
+        such as `bs` and `scale`, are known.
+
+    Returns
+    -------
+    Result or Submodel
+        Whichever was saved.
+    """
+    functions = dict(functions or {})
+    if wrong := [name for name, function in functions.items() if not callable(function)]:
+        raise TypeError(f"functions must hold functions by name, but {listed(wrong)} is not one.")
+    arrays = _read(Path(path).expanduser())
+    decoder = Decoder(arrays, functions)
+    try:
+        value = decoder.decode(json.loads(arrays[STRUCTURE].tobytes()))
+        if not hasattr(value, "save"):
+            raise TypeError("it holds neither a result nor a submodel")
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise _damaged(path, error) from error
+    if unused := [name for name in functions if name not in decoder.used]:
+        needed = listed(sorted(decoder.used)) or "none"
+        warn(f"The saved formula has no use for {listed(unused)}. Of yours, it calls {needed}.")
+    return value
+
+
+def _as_dataset(value: Any) -> xr.Dataset:
+    encoder, kind = Encoder(), type(value).__name__
+    text = json.dumps(encoder.encode(value, kind.lower()), separators=(",", ":"))
+    arrays = {STRUCTURE: np.frombuffer(text.encode(), np.uint8)} | encoder.arrays
+    variables = {
+        name: ([f"axis{i}_{size}" for i, size in enumerate(values.shape)], values)
+        for name, values in arrays.items()
+    }
+    attrs = {"format": FORMAT, "format_version": FORMAT_VERSION, "content": kind}
+    return xr.Dataset(variables, attrs=attrs)
+
+
+def _read(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        start = file.read(len(HDF5_SIGNATURE))
+    if not HDF5_SIGNATURE.startswith(start):
+        raise _foreign(path)
+    try:
+        options: dict[str, Any] = {"decode_times": False, "mask_and_scale": False}
+        dataset = xr.open_dataset(path, engine="h5netcdf", phony_dims="access", **options)
+    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise _damaged(path, error) from error
+    with dataset:
+        _check_format(path, dataset.attrs)
+        require_memory(dataset.nbytes, f"loading {str(path)!r}", "Load it on a larger machine.")
+        try:
+            return {str(name): variable.values for name, variable in dataset.variables.items()}
+        except (OSError, LookupError, RuntimeError, ValueError) as error:
+            raise _damaged(path, error) from error
+
+
+def _check_format(path: Path, attrs: Mapping[str, Any]) -> None:
+    if str(attrs.get("format")) != FORMAT:
+        raise _foreign(path)
+    version = attrs.get("format_version")
+    if not isinstance(version, int | np.integer) or version < 1:
+        raise _damaged(path, ValueError("it has no format version"))
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{str(path)!r} was saved by a newer bambi-horseshoe, in format version {version}; "
+            f"this one reads version {FORMAT_VERSION}. Upgrade the package."
+        )
+
+
+def _foreign(path: Path) -> ValueError:
+    return ValueError(
+        f"{str(path)!r} is not a file that a result's or a submodel's save() wrote. To read a "
+        "fit that idata.to_netcdf() wrote, use xarray.load_datatree."
+    )
+
+
+def _damaged(path: Any, error: Exception) -> ValueError:
+    return ValueError(
+        f"{str(path)!r} is cut off or damaged ({type(error).__name__}: {str(error)[:150]}). "
+        "Copy it again, or save it anew."
+    )

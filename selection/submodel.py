@@ -1,0 +1,307 @@
+"""A projected posterior: a small model that predicts on its own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from os import PathLike
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from bambi_horseshoe import plots
+from bambi_horseshoe.adapter.blueprint import Blueprint
+from bambi_horseshoe.adapter.draws import observed_group, tree_of
+from bambi_horseshoe.adapter.variables import OBSERVATION, labelled_draws
+from bambi_horseshoe.arrays import Array, Seed, chunks
+from bambi_horseshoe.design import Design, Draws
+from bambi_horseshoe.families import Response
+from bambi_horseshoe.limits import require_memory
+from bambi_horseshoe.messages import choose
+
+from . import storage
+from .reference import Reference
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The most draws times rows for which `idata` holds groups with a value for each.
+MOST_POINTWISE = 10**7
+MOST_ROWS_SHOWN = 40
+
+
+@storage.storable
+@dataclass(frozen=True, eq=False, repr=False)
+class Submodel:
+    """The reference model's posterior, projected onto some of its terms.
+
+    `project` and a result's `project` make one. It needs neither the reference model nor the
+    columns that it leaves out.
+
+    Attributes
+    ----------
+    weights : numpy.ndarray or None
+        The clusters' weights, if clusters of draws were projected. Everything that a submodel
+        returns repeats each cluster in proportion to its weight, so plain averages are right.
+    """
+
+    blueprint: Blueprint
+    draws: Draws
+    weights: Array | None
+    repeats: Array | None  # how many of the reference's draws each cluster stands for
+    design: Design
+    response: Response
+    index: pd.Index
+
+    @classmethod
+    def of(
+        cls, reference: Reference, terms: Iterable[str], draws: Draws, weights: Array | None = None
+    ) -> "Submodel":
+        """From draws for the columns of `reference.design.select(terms)`."""
+        terms, repeats = list(terms), None
+        if weights is not None and np.ptp(weights) > 1e-12 * np.max(weights):
+            weights = weights / np.sum(weights)
+            repeats = np.diff(np.rint(np.cumsum(weights) * reference.n_draws), prepend=0).astype(
+                int
+            )
+        return cls(
+            reference.blueprint.select(terms),
+            draws,
+            None if repeats is None else weights,
+            repeats,
+            reference.design.select(terms),
+            reference.response,
+            reference.index,
+        )
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of its terms, forced ones included, without the intercept."""
+        return [term.name for term in self.design.terms if term.kind != "intercept"]
+
+    @property
+    def formula(self) -> str:
+        """Its formula, with any offsets."""
+        return self.blueprint.formula
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The projected posterior under Bambi's names, and the observed data, for ArviZ.
+
+        Up to ten million draws times rows, it also has the groups `log_likelihood` and
+        `posterior_predictive`.
+        """
+        draws, name = self._equal_draws, self.blueprint.outcome.variable
+        # Counts and classes are whole numbers, which makes ArviZ plot them as such.
+        first = self.design.take(slice(1)).multiply(draws.coefficients[:1])
+        like = self.blueprint.family.sample(
+            first, draws.aux[:1], np.ones(1), np.random.default_rng(0)
+        )
+        groups = {
+            "posterior": xr.Dataset(*labelled_draws(self.blueprint, draws)),
+            "observed_data": observed_group(name, self.response.y.astype(like.dtype)),
+        }
+        if len(draws.aux) * len(self.index) <= MOST_POINTWISE:
+            eta = self.design.multiply(draws.coefficients)
+            density = self.blueprint.family.log_density(eta, draws.aux, self.response)
+            groups["log_likelihood"] = self._labelled(density[:, None], name).to_dataset()
+            groups["posterior_predictive"] = self.predict(None, "response", 0).to_dataset()
+        return tree_of(groups)
+
+    def predict(
+        self,
+        data: pd.DataFrame | None = None,
+        kind: str = "response_params",
+        random_seed: Seed = None,
+    ) -> xr.DataArray:
+        """Draws of the predictions for some rows.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame, optional
+            It needs only the columns in `formula`, and not the response. By default, the rows
+            that the reference model was fitted to. A group that is new gets effects drawn with
+            the projected group sd.
+        kind : {"response_params", "response", "linear"}
+            The mean (or the probabilities), new observations, or the linear predictor with its
+            offset. As in Bambi, classes are drawn as their numbers, from 0.
+        random_seed : int or numpy.random.Generator, optional
+            For new observations and new groups.
+
+        Returns
+        -------
+        xarray.DataArray
+            Over `chain`, `draw` and `__obs__`, and the classes where there are several.
+        """
+        kind = choose("kind", kind, ("response_params", "response", "linear"))
+        blueprint, draws, rng = (
+            self.blueprint,
+            self._equal_draws,
+            np.random.default_rng(random_seed),
+        )
+        family, name = blueprint.family, blueprint.outcome.variable
+        design = self.design if data is None else blueprint.predictor.design(data)
+        require_memory(
+            3 * 8 * len(draws.aux) * len(design.x) * max(len(family.classes), 1),
+            f"predicting {len(design.x):,} rows from {len(draws.aux):,} draws",
+            "Pass the rows in parts, or project fewer draws with ndraws.",
+        )
+        eta = design.predictor(draws, rng)
+        if kind == "linear":
+            return self._labelled(eta, "linear_predictor", blueprint.predictor.class_axis)
+        if kind == "response":
+            return self._labelled(
+                family.sample(eta, draws.aux, self._trials(data), rng)[:, None], name
+            )
+        classes = {f"{name}_dim": np.array(family.classes)} if family.classes else {}
+        return self._labelled(family.mean(eta, draws.aux), blueprint.mean_variable, classes)
+
+    def log_predictive_density(self, data: pd.DataFrame, random_seed: Seed = 0) -> pd.Series:
+        """The log of the posterior predictive density of each row's response.
+
+        Parameters
+        ----------
+        data : pandas.DataFrame
+            Held-out rows, with the response.
+        random_seed : int or numpy.random.Generator
+            For the effects of new groups.
+
+        Returns
+        -------
+        pandas.Series
+            With the index of `data`. Its sum is the elpd.
+        """
+        design, response = (
+            self.blueprint.predictor.design(data),
+            self.blueprint.outcome.response(data),
+        )
+        draws, rng = self._equal_draws, np.random.default_rng(random_seed)
+        totals = np.empty(len(data))
+        for rows in chunks(len(data), len(draws.aux)):
+            eta = design.take(rows).predictor(draws, rng)
+            density = self.blueprint.family.log_density(eta, draws.aux, response.take(rows))
+            totals[rows] = special.logsumexp(density, axis=0)
+        return pd.Series(totals - np.log(len(draws.aux)), data.index, name="lpd")
+
+    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+        """A row for each common coefficient, group sd and further parameter.
+
+        Parameters
+        ----------
+        prob : float
+            The probability between the outer quantiles.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns `mean`, `sd`, `q5`, `q50` and `q95`. The effects of single groups and
+            the weights of smooth terms are in `idata`.
+        """
+        if not 0 < prob < 1:
+            raise ValueError(f"prob must lie between 0 and 1, but is {prob}.")
+        named = [*self._coefficients("intercept", "common"), *self._group_sds(), *self._aux()]
+        values = np.array([draws for _, draws in named]).reshape(len(named), self._count)
+        levels = [(1 - prob) / 2, 0.5, (1 + prob) / 2]
+        columns = {"mean": values.mean(axis=1), "sd": values.std(axis=1, ddof=int(self._count > 1))}
+        columns |= {f"q{100 * level:g}": np.quantile(values, level, axis=1) for level in levels}
+        return pd.DataFrame(columns, pd.Index([label for label, _ in named], name="coefficient"))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The median and the 50% and 90% intervals of the common coefficients and group sds.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        named = [*self._coefficients("common"), *self._group_sds()]
+        named = named or [*self._coefficients("intercept", "smooth"), *self._aux()]
+        values = np.array([draws for _, draws in named]).reshape(len(named), self._count)
+        ax = ax or plots.new_axes(len(named))
+        ax.axvline(0, color="0.6", linewidth=0.8)
+        quantiles = np.quantile(values, plots.LEVELS, axis=1)
+        plots.draw_intervals(ax, quantiles, [label for label, _ in named], "C0")
+        ax.set_xlabel(f"Projected coefficient: {plots.INTERVALS}")
+        return ax
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one netCDF file, which `selection.load` reads back."""
+        storage.save(self, path)
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(max_rows=MOST_ROWS_SHOWN, float_format="{:.3g}".format)
+        return "\n".join([*self._heading(), "", table])
+
+    def _repr_html_(self) -> str:
+        table = self.summary().to_html(max_rows=MOST_ROWS_SHOWN, float_format="{:.3g}".format)
+        return f"<div><p>{'<br>'.join(map(escape, self._heading()))}</p>{table}</div>"
+
+    def _heading(self) -> list[str]:
+        family, formula = self.blueprint.family, self.formula
+        unit = "draws" if self.weights is None else "weighted clusters of draws"
+        return [
+            f"Submodel: {formula if len(formula) <= 400 else formula[:397] + '...'}",
+            f"Family: {family.name}, with the {family.link.name} link",
+            f"Projected from {len(self.draws.aux):,} {unit}, on {len(self.index):,} rows",
+        ]
+
+    @cached_property
+    def _equal_draws(self) -> Draws:
+        if self.repeats is None:
+            return self.draws
+        # Shuffled, so that any stretch of the draws stands for all of them.
+        clusters = np.repeat(np.arange(len(self.repeats)), self.repeats)
+        return self.draws.take(np.random.default_rng(0).permutation(clusters))
+
+    @property
+    def _count(self) -> int:
+        return len(self._equal_draws.aux)
+
+    def _trials(self, data: pd.DataFrame | None) -> Array:
+        if data is None:
+            return self.response.trials
+        return self.blueprint.outcome.values(data, "trials").get("trials", np.ones(len(data)))
+
+    def _labelled(self, values: Array, name: str, classes: dict | None = None) -> xr.DataArray:
+        """From (draws, classes, rows)."""
+        chains = self._equal_draws.chains
+        sizes = {"chain": chains, "draw": len(values) // chains, OBSERVATION: values.shape[2]}
+        coords = {dim: np.arange(size) for dim, size in sizes.items()} | (classes or {})
+        shaped = values.swapaxes(1, 2).reshape([len(labels) for labels in coords.values()])
+        return xr.DataArray(shaped, coords, list(coords), name)
+
+    def _by_class(self, labels: Iterable[str], values: Array) -> list[tuple[str, Array]]:
+        """Label (draws, classes, entries)."""
+        classes = next(iter(self.blueprint.predictor.class_axis.values()), [None])
+        return [
+            (label if level is None else f"{label}[{level}]", values[:, k, j])
+            for j, label in enumerate(labels)
+            for k, level in enumerate(classes)
+        ]
+
+    def _coefficients(self, *kinds: str) -> list[tuple[str, Array]]:
+        values = self._equal_draws.coefficients
+        terms = [term for term in self.design.terms if term.kind in kinds]
+        return [row for t in terms for row in self._by_class(t.labels, values[:, :, t.columns])]
+
+    def _group_sds(self) -> list[tuple[str, Array]]:
+        named = []
+        for term in self.design.terms:
+            if (sds := self._equal_draws.group_sds.get(term.name)) is not None:
+                effects = [f"[{level}]" for axis in list(term.axes.values())[1:] for level in axis]
+                labels = [f"{term.name}_sigma{effect}" for effect in effects or [""]]
+                named += self._by_class(labels, sds.reshape(len(sds), -1, term.effects))
+        return named
+
+    def _aux(self) -> list[tuple[str, Array]]:
+        aux, names = self._equal_draws.aux, self.blueprint.aux_variables
+        if self.blueprint.family.has_thresholds:
+            names = tuple(f"{names[0]}[{i}]" for i in range(aux.shape[1]))
+        return list(zip(names, aux.T, strict=True))
