@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
@@ -22,13 +23,38 @@ def progress_bar(
     def advance(amount: float = 1) -> None:
         nonlocal due, done, bar
         done += amount
-        if enabled and (time.monotonic() >= due or (bar and done >= total)):
+        if enabled and (time.monotonic() >= due or (bar and done >= 0.9999 * total)):
             bar = bar or stack.enter_context(_bar(description, total, started))
             bar.update(bar.task_ids[0], completed=done, refresh=True)
             due = time.monotonic() + REFRESH_SECONDS
 
     with ExitStack() as stack:
         yield advance
+
+
+@contextmanager
+def compilation_bar(enabled: bool = True) -> Iterator[None]:
+    """Explain the wait if numba has anything to compile."""
+    with progress_bar("Compiling, on first use only", 1, enabled) as advance:
+        listener = _Compilations(advance)
+        with event.install_listener("numba:compile", listener):
+            yield
+        if listener.left < 1:
+            advance(listener.left)
+
+
+class _Compilations(event.Listener):
+    """Their number is unknown, so each takes a share of what is left of the bar."""
+
+    def __init__(self, advance: Callable[[float], None]) -> None:
+        self.advance, self.left = advance, 1.0
+
+    def on_start(self, _: object) -> None:
+        pass
+
+    def on_end(self, _: object) -> None:
+        self.advance(0.02 * self.left)
+        self.left *= 0.98
 
 
 def _bar(description: str, total: float, started: float) -> Progress:

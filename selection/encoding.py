@@ -63,12 +63,14 @@ class Encoder:
     def _array(self, values: Array, path: str) -> dict[str, Any]:
         if values.dtype.kind in "mM":
             return {"times": [str(values.dtype), self._array(values.view(np.int64), path)]}
-        if values.dtype.kind in "biuf" and values.size > MOST_INLINE:
+        if values.dtype == bool:  # netCDF has no such type
+            return {"flags": [self._array(values.astype(np.int8), path)]}
+        if values.dtype.kind in "iuf" and values.size > MOST_INLINE:
             self.arrays[path] = values
             return {"variable": path}
         dtype = "U" if values.dtype.kind == "U" else values.dtype.name
         items = self.encode(values.ravel().tolist(), path)
-        return {"array": [dtype if values.dtype.kind in "biufU" else "O", values.shape, items]}
+        return {"array": [dtype if values.dtype.kind in "iufU" else "O", values.shape, items]}
 
 
 def _take_apart(value: Any, path: str) -> tuple[str, list[Any]]:
@@ -152,6 +154,7 @@ def _dataset(variables: dict[str, Any], coords: list[str], attrs: dict[str, Any]
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "array": _array,
     "times": _times,
+    "flags": lambda values: values.astype(bool),
     "tuple": lambda *items: items,
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "slice": slice,

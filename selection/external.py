@@ -172,4 +172,7 @@ def _aux(family: Family, dispersion: Any, lead: tuple[int, ...]) -> Array:
         if not tail and values.min() <= 0:
             raise ValueError(f"{name} must be positive.")
         columns.append(values.reshape(count, -1))
-    return np.hstack(columns)
+    aux = np.hstack(columns)
+    if tail and family.mean(np.zeros((count, 1, 1)), aux).min() < 0:
+        raise ValueError("The thresholds must increase along their last axis.")
+    return aux

@@ -1,14 +1,14 @@
 """Results and submodels as single netCDF files that hold data and never code."""
 
+import io
 import json
 import os
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-import xarray as xr
 
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.limits import require_memory
@@ -36,12 +36,10 @@ def save(value: Any, path: str | os.PathLike[str]) -> None:
         raise IsADirectoryError(f"{str(path)!r} is a folder. Give a file name, such as result.nc.")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist. Make it first.")
-    dataset = _as_dataset(value)
-    checked = {name: {"fletcher32": True} for name in dataset.data_vars}
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("x+b") as file:
-            file.write(dataset.to_netcdf(engine="h5netcdf", encoding=checked))
+            _write(value, file)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
@@ -89,41 +87,46 @@ def load(
     return value
 
 
-def _as_dataset(value: Any) -> xr.Dataset:
+def _write(value: Any, file: BinaryIO) -> None:
+    # xarray's own reader and writer import Dask where it is installed, which takes seconds.
+    import h5netcdf
+
     encoder, kind = Encoder(), type(value).__name__
     text = json.dumps(encoder.encode(value, kind.lower()), separators=(",", ":"))
     arrays = {STRUCTURE: np.frombuffer(text.encode(), np.uint8)} | encoder.arrays
-    variables = {
-        name: ([f"axis{i}_{size}" for i, size in enumerate(values.shape)], values)
-        for name, values in arrays.items()
-    }
-    attrs = {"format": FORMAT, "format_version": FORMAT_VERSION, "content": kind}
-    return xr.Dataset(variables, attrs=attrs)
+    # HDF5 works in memory, because it does not recover from a write that fails.
+    with h5netcdf.File(image := io.BytesIO(), "w") as netcdf:
+        netcdf.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, content=kind)
+        for name, values in arrays.items():
+            sizes = {f"axis{i}_{size}": size for i, size in enumerate(values.shape)}
+            netcdf.dimensions.update({d: n for d, n in sizes.items() if d not in netcdf.dimensions})
+            # The checksum is kept for each chunk.
+            chunk = (min(len(values), max(1, 2**20 // values[0].size)), *values.shape[1:])
+            netcdf.create_variable(name, tuple(sizes), data=values, chunks=chunk, fletcher32=True)
+    file.write(image.getbuffer())
 
 
 def _read(path: Path) -> dict[str, Array]:
+    import h5py
+
     with path.open("rb") as file:
-        start = file.read(len(HDF5_SIGNATURE))
-    if not HDF5_SIGNATURE.startswith(start):
-        raise _foreign(path)
+        if not HDF5_SIGNATURE.startswith(file.read(len(HDF5_SIGNATURE))):
+            raise _foreign(path)
     try:
-        options: dict[str, Any] = {"decode_times": False, "mask_and_scale": False}
-        dataset = xr.open_dataset(path, engine="h5netcdf", phony_dims="access", **options)
-    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        with h5py.File(path, "r", locking=False) as file:
+            _check_format(path, file.attrs)
+            variables = {name: file[name] for name in file if not name.startswith("axis")}
+            size = sum(variable.nbytes for variable in variables.values())
+            require_memory(size, f"loading {str(path)!r}", "Load it on a larger machine.")
+            return {name: variable[...] for name, variable in variables.items()}
+    except (AttributeError, LookupError, OSError, RuntimeError, TypeError) as error:
         raise _damaged(path, error) from error
-    with dataset:
-        _check_format(path, dataset.attrs)
-        require_memory(dataset.nbytes, f"loading {str(path)!r}", "Load it on a larger machine.")
-        try:
-            return {str(name): variable.values for name, variable in dataset.variables.items()}
-        except (OSError, LookupError, RuntimeError, ValueError) as error:
-            raise _damaged(path, error) from error
 
 
 def _check_format(path: Path, attrs: Mapping[str, Any]) -> None:
-    if str(attrs.get("format")) != FORMAT:
+    if not np.array_equal(np.asarray(attrs.get("format", "")).astype(str).ravel(), [FORMAT]):
         raise _foreign(path)
-    version = attrs.get("format_version")
+    version = np.squeeze(attrs.get("format_version", 0))[()]
     if not isinstance(version, int | np.integer) or version < 1:
         raise _damaged(path, ValueError("it has no format version"))
     if version > FORMAT_VERSION:

@@ -149,7 +149,8 @@ def _is_missing(column: pd.Series) -> Array:
 def _refuse_missing(missing: dict[str, Array], index: pd.Index, remedy: str) -> None:
     if empty := [name for name, rows in missing.items() if rows.all() and len(rows) > 1]:
         raise ValueError(
-            f"Every value of {listed(empty)} is missing. Fill it in, or leave it out of the model."
+            f"Every value of {listed(empty)} is missing. Fill it in, or drop it from the data or "
+            "the formula. A separator at the end of each line of a file makes such a column."
         )
     rows = np.any(list(missing.values()), axis=0)
     counts = {name: int(mask.sum()) for name, mask in missing.items()}
@@ -199,7 +200,10 @@ def _clean(column: pd.Series) -> Any:
 def _why_absent(name: str, present: list[str]) -> str:
     for separator in ";\t|, ":
         if any(name in label.split(separator) for label in present[:3]) and len(present) <= 3:
-            return f"If the file was not split into columns, use read_csv(sep={separator!r})."
+            return (
+                f"If the file was not split into columns, use read_csv(sep={separator!r}), "
+                "with decimal=',' if it has decimal commas."
+            )
     folded = {label.strip().casefold(): label for label in present}
     if name.casefold() in folded:
         return f"It has {folded[name.casefold()]!r}: use that, or rename it. {BACKTICK_HINT}"

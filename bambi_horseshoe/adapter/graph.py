@@ -1,11 +1,8 @@
-"""The horseshoe as a PyMC graph.
-
-The priors are stated as they are defined. What makes them easy for NUTS is in the transforms.
-"""
+"""The horseshoe as a PyMC graph, in a form that is easy for NUTS."""
 
 import copy
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -35,35 +32,35 @@ from .readout import horseshoe_of
 UNBOUNDED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 
 
-class InStandardErrors(Transform):
-    """Sample a coefficient in units of its sd given all else, which `information` estimates.
+def partly_centred(name: str, sigma: Any, information: Any, dims: Any) -> Any:
+    """Normal coefficients around zero, sampled in units of their sd given all else.
 
     Where the prior is narrower than the likelihood this is the non-centred form, and where it is
     wider, the centred one. So a coefficient meets no funnel, whether it is shrunk or escapes.
     """
+    width = pt.sqrt(1 + sigma**2 * information)
+    return pm.Deterministic(
+        name, pm.Normal(f"{name}_offset", sigma=width, dims=dims) * (sigma / width), dims=dims
+    )
 
-    name, ndim_supp = "standard", 0
+
+class Rescaled(Transform):
+    """Samplers scatter their starting points by 1, whatever a coefficient's unit is."""
+
+    name, ndim_supp = "rescaled", 0
     ndim = 0  # Bambi asks this of every argument of a prior
 
-    def __init__(self, information: Any) -> None:
-        self.information = information
-
-    def precision(self, *inputs: Any) -> Any:
-        return self.information
+    def __init__(self, scale: Array) -> None:
+        self.scale = scale
 
     def forward(self, value: Any, *inputs: Any) -> Any:
-        return value * pt.sqrt(self.precision(*inputs))
+        return value / self.scale
 
     def backward(self, value: Any, *inputs: Any) -> Any:
-        return value / pt.sqrt(self.precision(*inputs))
+        return value * self.scale
 
     def log_jac_det(self, value: Any, *inputs: Any) -> Any:
-        return pt.zeros_like(value) - 0.5 * pt.log(self.precision(*inputs))
-
-
-class NormalInStandardErrors(InStandardErrors):
-    def precision(self, *inputs: Any) -> Any:
-        return self.information + inputs[-1] ** -2
+        return pt.zeros_like(value) + np.log(self.scale)
 
 
 class Predictor(DistributionalComponent):
@@ -73,12 +70,14 @@ class Predictor(DistributionalComponent):
         super().__init__(copy.copy(component))
         self.spec, self.calibrated = spec, spec.horseshoes.get(component.name)
         self.centred, self.classes = is_centred(spec, component), spec.response_term.coords
+        noise = spec.null_fit.noise[component.name]
+        self.null_information = observations(spec).counts / noise.sigma**2
         self.coefficients: Any = None  # of the live shrunk columns, as the prior sees them
         # The information about each variable, and the columns and grouping that it comes from.
         self.informed: list[tuple[Any, Array, Any]] = []
         self.component.terms = {key: self._reparametrised(t) for key, t in component.terms.items()}
 
-    def inform(self, rows: Array) -> dict[str, Array]:
+    def inform(self, rows: Array) -> None:
         """Set the information of each variable from that of each row."""
         for shared, x, grouping in self.informed:
             if grouping is None:
@@ -86,7 +85,6 @@ class Predictor(DistributionalComponent):
             else:
                 total = np.asarray(grouping.T @ (rows[:, None] * x**2))
             shared.set_value(total.reshape(shared.type.shape))
-        return {shared.name: shared.get_value() for shared, _, _ in self.informed}
 
     def build_common_terms(self, pymc_backend: Any, bmb_model: Model) -> None:
         for term in self.component.common_terms.values():
@@ -110,35 +108,36 @@ class Predictor(DistributionalComponent):
 
     def _information(self, x: Array, shape: tuple[int, ...], grouping: Any = None) -> Any:
         shape += (1,) * len(self.classes)
-        name = f"{self.component.name} information {len(self.informed)}"
-        self.informed.append((pytensor.shared(np.ones(shape), name, shape=shape), x, grouping))
+        self.informed.append((pytensor.shared(np.ones(shape), shape=shape), x, grouping))
         return self.informed[-1][0]
 
     def _reparametrised(self, term: Any) -> Any:
-        """A copy of the term whose prior has a transform, if it can take one."""
-        prior = term.prior
-        if not isinstance(prior, Prior) or getattr(term, "shrunk", False):
+        """A copy of the term with the same prior in a better form, where there is one."""
+        if not isinstance(term.prior, Prior):
             return term
-        if isinstance(term, GroupSpecificTerm):
-            usual = noncentered_default_for(self.spec, self.component.name)
-            if (
-                not group_sd_prior(prior)
-                or not (prior.noncentered, usual)[prior.noncentered is None]
-            ):
-                return term
-            x = np.reshape(term.predictor, (term.shape[0], -1))
-            information = self._information(x, _shape(term), term.grouper)
-        elif prior.name in UNBOUNDED and prior.dist is None and "transform" not in prior.args:
-            x = self._columns(term)
-            if term.constant or not x.any(axis=0).all():
-                return term
-            information = self._information(x, _shape(term))
-        else:
-            return term
-        kind = NormalInStandardErrors if prior.name == "Normal" else InStandardErrors
         term = copy.copy(term)
-        term.prior = Prior(prior.name, noncentered=False, transform=kind(information), **prior.args)
+        grouped = isinstance(term, GroupSpecificTerm)
+        term.prior = self._group_prior(term) if grouped else self._common_prior(term)
         return term
+
+    def _common_prior(self, term: Any) -> Prior:
+        prior = term.prior
+        if prior.name not in UNBOUNDED or prior.dist or "transform" in prior.args:
+            return prior
+        information = self.null_information @ self._columns(term) ** 2
+        scale = np.where(information > 0, information, 1.0) ** -0.5
+        transform = Rescaled(scale.reshape(_shape(term) + (1,) * len(self.classes)))
+        return Prior(prior.name, transform=transform, **prior.args)
+
+    def _group_prior(self, term: Any) -> Prior:
+        noncentered = term.prior.noncentered
+        if noncentered is None:
+            noncentered = noncentered_default_for(self.spec, self.component.name)
+        if not noncentered or (sd := group_sd_prior(term.prior)) is None:
+            return term.prior
+        x = np.reshape(term.predictor, (term.shape[0], -1))
+        dist = partial(partly_centred, information=self._information(x, _shape(term), term.grouper))
+        return Prior("Normal", dist=dist, noncentered=False, sigma=sd)
 
     def _horseshoe(self, backend: Any, calibrated: Calibrated, x: Array) -> Any:
         prior, names = calibrated.shrinkage, horseshoe_variables(self.spec, self.component.name)
@@ -162,11 +161,11 @@ class Predictor(DistributionalComponent):
             slab = slab / pt.sqrt(pm.Gamma(f"{names.slab}_offset", half, half))
         slab = pm.Deterministic(names.slab, slab)
         sd = ((tau * local) ** -2 + slab**-2) ** -0.5
-        return pm.Normal(
+        return partly_centred(
             f"{names.local}_coefficients_offset",
-            sigma=sd[:, None] if self.classes else sd,
-            dims=(names.dim, *self.classes),
-            transform=NormalInStandardErrors(self._information(x, (calibrated.D,))),
+            sd[:, None] if self.classes else sd,
+            self._information(x, (calibrated.D,)),
+            (names.dim, *self.classes),
         )
 
 
@@ -189,9 +188,20 @@ class Graph(PyMCModel):
             if spec.potentials:
                 self.name_terms()
                 self.build_potentials(spec)
-        counts = observations(spec).counts
-        for name, predictor in self.distributional_components.items():
-            predictor.inform(counts / spec.null_fit.noise[name].sigma ** 2)
+        for predictor in self.distributional_components.values():
+            predictor.inform(predictor.null_information)
+
+    @property
+    def recorded(self) -> list[Any]:
+        """The variables that a run keeps: all but the parameters that have a value for each row."""
+        by_row = {variable_name(part) for part in self.spec.conditional_parameters.values()}
+        return [variable for variable in self.model.unobserved_RVs if variable.name not in by_row]
+
+    @property
+    def work(self) -> float:
+        """Roughly the multiplications in a gradient."""
+        columns = sum(calibrated.D for calibrated in self.spec.horseshoes.values())
+        return self.spec.response_term.shape[0] * (columns + 50) + 100 * columns
 
     def name_terms(self) -> None:
         """Give each shrunk or constant term its variable, as Bambi's own graph has."""

@@ -9,9 +9,11 @@ from typing import Any
 
 from bambi import Formula, Model
 from formulae.parser import ParseError
+from formulae.scanner import ScanError
 
 from .assignment import holds_horseshoe
 from .model import HorseshoeModel
+from .syntax import parse
 
 _set_priors = Model.set_priors
 _check_additional = Formula.check_additional
@@ -48,7 +50,9 @@ def _check_additional_with_dots(self: Formula, additional: str) -> None:
     """Leave `sigma ~ .` for the model to read. One without a horseshoe raises the same error."""
     try:
         _check_additional(self, additional)
-    except (ParseError, RecursionError):
-        if "~" not in additional:
-            raise
+    except (ScanError, ParseError, RecursionError) as error:
+        try:
+            parse(additional)
+        except ValueError:
+            raise error from None
         _check_additional(self, additional.partition("~")[0] + "~ 1")

@@ -1,8 +1,6 @@
 """NUTS on the horseshoe's graph, tuned by a pilot run and repeated with more care if need be."""
 
 import logging
-import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,30 +8,26 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 from bambi import Model
-from pymc.backends.arviz import (
-    coords_and_dims_for_inferencedata,
-    dict_to_dataset,
-    find_observations,
-)
 
 from ..arrays import Array
 from ..diagnostics import MIN_ESS
 from ..limits import require_memory
 from ..messages import listed, warn
-from ..threads import available_cores, single_threaded_blas
+from ..threads import available_cores
 from .convergence import problem_with
 from .draws import fingerprint
-from .graph import Backend, Graph
-from .graph_draws import as_bambi
+from .graph import Backend, Graph, Rescaled
+from .graph_draws import SAMPLE_DIMS, as_bambi
 from .likelihood import fixed_values, pointwise, row_information
 from .names import variable_name
+from .nuts_runs import PILOT_DRAWS, NutpieRuns, PyMCRuns
 
 # Each is tried if the one before has diverged.
 TARGET_ACCEPTS = (0.9, 0.98, 0.995, 0.999)
-TUNE, PILOT_TUNE, PILOT_DRAWS, MOST_THINNING = 600, 150, 10, 8
-# No further attempt is made if the last took more multiplications than this: a few minutes.
-MOST_WORK = 2e11
-NUTPIE_OPTIONS = {"discard_tuned_samples", "nuts", "initvals"}
+TUNE, MOST_THINNING = 600, 9
+# In multiplications: what a step costs on the smallest data, and the most that a run may have
+# taken if another is to follow, which is a minute or two.
+STEP_WORK, MOST_WORK = 3e4, 1e11
 
 _log = logging.getLogger("bambi")
 
@@ -82,42 +76,60 @@ def run_nuts(
     chains: int,
     seed: Any,
     tune: int = TUNE,
-    cores: int | None = None,
     **options: Any,
 ) -> xr.DataTree:
     """`options` are those of `pm.sample`. A `target_accept` among them is never overruled."""
-    settings = _nuts_settings(options)
-    graph, rng = Graph(model), np.random.default_rng(seed)
-    columns = sum(calibrated.D for calibrated in model.horseshoes.values())
-    require_memory(
-        64 * columns * chains * (draws + tune),
-        f"NUTS with {chains} × {draws:,} draws of {columns:,} coefficients",
-        "Lower `draws` or `chains`, or use fewer columns.",
-    )
-    sampler = _Sampler(graph, method, settings, options, cores or available_cores(), rng)
+    settings, graph = _nuts_settings(options), Graph(model)
+    _check_memory(graph, chains, draws + tune)
+    runs, rng = _runs(graph, method, options), np.random.default_rng(seed)
     targets = [settings["target_accept"]] if "target_accept" in settings else list(TARGET_ACCEPTS)
-    idata, thinning = sampler.pilot(), 1
+    inform, thinning = _informer(graph), 1
+    say = _log.debug if options["quiet"] else _log.info
+    idata = runs.pilot(int(rng.integers(2**31)))
+    if idata["posterior"].sizes["draw"] < PILOT_DRAWS:
+        raise KeyboardInterrupt
     while True:
-        sampler.inform(idata)
-        idata = sampler.run(draws * thinning, tune, chains, targets[0])
-        work = _steps(idata) * (model.response_term.shape[0] * (columns + 50) + 100 * columns)
-        divergences = count_divergences(idata)
-        interrupted = (
-            _finished(idata) < draws * thinning or idata["posterior"].sizes["chain"] < chains
-        )
-        result = _tidied(graph, idata, 1 if interrupted else thinning, sampler.method)
-        if interrupted:
+        inform(idata)
+        settings["target_accept"] = targets[0]
+        idata = runs.run(draws * thinning, tune, chains, int(rng.integers(2**31)), settings)
+        sizes = idata["posterior"].sizes
+        if (sizes["chain"], sizes["draw"]) != (chains, draws * thinning):
             warn("Sampling was interrupted. The result holds the draws made so far.")
-        if interrupted or work > MOST_WORK or not sampler.can_repeat:
+            return _tidied(graph, idata, 1, runs.name)
+        result = _tidied(graph, idata, thinning, runs.name)
+        work = _steps(idata) * (graph.work + STEP_WORK)
+        if work > MOST_WORK or {"callback", "trace", "step"} & set(options):
             return result
-        if divergences and len(targets) > 1:
+        if (divergences := count_divergences(idata)) and len(targets) > 1:
             targets.pop(0)
-            sampler.say(f"{divergences} divergences. Sampling again with smaller steps.")
-        elif _is_short(model, result) and 2 * thinning <= MOST_THINNING:
-            thinning *= 2 if thinning > 1 or work > MOST_WORK / 10 else 3
-            sampler.say(f"Not converged yet. Sampling again, keeping one draw in {thinning}.")
+            say(f"There were divergences ({divergences}). Sampling again with smaller steps.")
+        elif thinning < MOST_THINNING and _is_short(model, result):
+            thinning *= 3
+            _check_memory(graph, chains, draws * thinning + tune)
+            say(f"Not converged yet. Sampling again, keeping one draw in {thinning}.")
         else:
             return result
+
+
+def _check_memory(graph: Graph, chains: int, draws: int) -> None:
+    columns = sum(calibrated.D for calibrated in graph.spec.horseshoes.values())
+    require_memory(
+        80 * columns * chains * draws,
+        f"NUTS with {chains} × {draws:,} steps for {columns:,} coefficients",
+        "Lower `draws` or `chains`, or use fewer columns.",
+    )
+
+
+def _runs(graph: Graph, method: str | None, options: dict[str, Any]) -> NutpieRuns | PyMCRuns:
+    start = _starting_values(graph, options.pop("initvals", None))
+    options.setdefault("cores", available_cores())
+    if (
+        method in (None, "nutpie")
+        and set(options) <= NutpieRuns.OPTIONS
+        and isinstance(start, dict)
+    ):
+        return NutpieRuns(graph, start, options)
+    return PyMCRuns(graph, method or "pymc", start, options)
 
 
 def _nuts_settings(options: dict[str, Any]) -> dict[str, Any]:
@@ -147,151 +159,39 @@ def _steps(idata: xr.DataTree) -> float:
     return float(np.nansum(stats["n_steps"].values)) if "n_steps" in stats else 0.0
 
 
-def _finished(idata: xr.DataTree) -> int:
-    """The draws that every chain has. After Ctrl-C, nutpie pads the shorter ones with NaN."""
-    values = next(iter(idata["posterior"].data_vars.values())).values
-    return int(np.isfinite(values.reshape(*values.shape[:2], -1)).any(axis=2).all(axis=0).sum())
-
-
 def _tidied(graph: Graph, idata: xr.DataTree, thinning: int, method: str) -> xr.DataTree:
-    kept = slice(thinning - 1, _finished(idata), thinning)
     groups = {name: node.to_dataset() for name, node in idata.children.items()}
-    if "diverging" in (stats := groups["sample_stats"]) and thinning > 1:
-        # A divergence counts even if its draw is dropped.
-        groups["sample_stats"] = stats.assign(
-            diverging=stats["diverging"].coarsen(draw=thinning).any().values.repeat(thinning, 1)
-            | xr.zeros_like(stats["diverging"])
-        )
-    for name in {"posterior", "sample_stats"}:
-        group = groups[name].isel(draw=kept)
-        groups[name] = group.assign_coords(draw=np.arange(group.sizes["draw"]))
+    for name in ("posterior", "sample_stats"):
+        every = groups[name]
+        kept = every.isel(draw=slice(None, None, thinning))
+        if "diverging" in every:  # a divergence counts even if its draw is dropped
+            blocks = every["diverging"].values.reshape(*kept["diverging"].shape, thinning)
+            kept["diverging"] = SAMPLE_DIMS, blocks.any(axis=2)
+        groups[name] = kept.assign_coords(draw=np.arange(kept.sizes["draw"]))
     result = as_bambi(graph, xr.DataTree.from_dict(groups), ["posterior", "warmup_posterior"])
     for name in {"posterior", "warmup_posterior"} & set(groups):
         group = result[name].to_dataset()
         result[name] = group.drop_vars([n for n in group.data_vars if n.endswith("_offset")])
-    result["posterior"].attrs.update(sampler=method, **fingerprint(graph.spec))
+    result["posterior"].attrs.update(sampler=method, thinning=thinning, **fingerprint(graph.spec))
     return result
 
 
-class _Sampler:
-    """Runs on one graph. nutpie is called directly where possible, to compile only once."""
+def _informer(graph: Graph) -> Callable[[xr.DataTree], None]:
+    """Measure each row's information at some draws. The intercept-only fit understates it."""
+    spec, values_at = graph.spec, _parameter_values(graph)
 
-    def __init__(
-        self,
-        graph: Graph,
-        method: str | None,
-        settings: dict[str, Any],
-        options: dict[str, Any],
-        cores: int,
-        rng: np.random.Generator,
-    ) -> None:
-        self.graph, self.settings, self.cores, self.rng = graph, settings, cores, rng
-        self.progressbar, self.quiet = options.pop("progressbar"), options.pop("quiet")
-        self.options, self.start = options, _starting_values(graph, options.pop("initvals", None))
-        plain = set(options) <= NUTPIE_OPTIONS and isinstance(self.start, dict)
-        self.method = method or ("nutpie" if plain else "pymc")
-        self.can_repeat = not {"callback", "trace", "step"} & set(options)
-        parameters = {variable_name(part) for part in graph.spec.conditional_parameters.values()}
-        self.names = [v.name for v in graph.model.unobserved_RVs if v.name not in parameters]
-        self.compiled: Any = None
-        if self.method == "nutpie" and plain:
-            import nutpie
-
-            self.say("Compiling the model for NUTS.")
-            self.compiled = nutpie.compile_pymc_model(
-                graph.model, var_names=self.names, initial_points=self.start
-            )
-        self.point_values = _parameter_values(graph)
-
-    def say(self, message: str) -> None:
-        if not self.quiet:
-            _log.info(message)
-
-    def pilot(self) -> xr.DataTree:
-        if self.compiled is not None:
-            idata = self._nutpie(PILOT_DRAWS, PILOT_TUNE, 2, {"maxdepth": 7}, progress_bar=False)
-        else:
-            start = self.start if isinstance(self.start, dict) else self.start[0]
-            with warnings.catch_warnings(action="ignore"):
-                idata = self._pymc(
-                    PILOT_DRAWS,
-                    PILOT_TUNE,
-                    1,
-                    nuts={"max_treedepth": 7},
-                    nuts_sampler="pymc",
-                    initvals=start,
-                    quiet=True,
-                )
-        if _finished(idata) < PILOT_DRAWS:
-            raise KeyboardInterrupt
-        return idata
-
-    def inform(self, idata: xr.DataTree) -> None:
-        """Measure each row's information at some draws. The intercept-only fit understates it."""
-        spec, posterior = self.graph.spec, idata["posterior"]
-        free = [posterior.variables[variable.name].values for variable in self.graph.model.free_RVs]
+    def inform(idata: xr.DataTree) -> None:
+        free = [idata["posterior"].variables[rv.name].values for rv in graph.model.free_RVs]
         chains, count = free[0].shape[:2]
         picks = [(i % chains, count - 1 - i * count // 8) for i in range(8)]
-        points = [self.point_values(*(values[pick] for values in free)) for pick in picks]
+        points = [values_at(*(values[pick] for values in free)) for pick in picks]
         log_likelihood = pointwise(spec, points[0])
-        for name, predictor in self.graph.distributional_components.items():
+        for name, predictor in graph.distributional_components.items():
             unit = spec.null_fit.noise[name].unit
             rows = np.median([row_information(log_likelihood, at, name, unit) for at in points], 0)
-            data = predictor.inform(np.maximum(rows, 1e-3 * np.abs(rows).mean()))
-            if self.compiled is not None:
-                self.compiled = self.compiled.with_data(**data)
+            predictor.inform(np.maximum(rows, 1e-3 * np.abs(rows).mean()))
 
-    def run(self, draws: int, tune: int, chains: int, target_accept: float) -> xr.DataTree:
-        settings = self.settings | {"target_accept": target_accept}
-        if self.compiled is None:
-            shown = {"progressbar": self.progressbar, "quiet": self.quiet}
-            chosen = {"nuts_sampler": self.method, "initvals": self.start or None}
-            steps = {} if "step" in self.options else {"nuts": settings}
-            return self._pymc(draws, tune, chains, **shown, **chosen, **steps, **self.options)
-        if "max_treedepth" in settings:
-            settings["maxdepth"] = settings.pop("max_treedepth")
-        settings["save_warmup"] = not self.options.get("discard_tuned_samples", True)
-        started = time.perf_counter()
-        idata = self._nutpie(draws, tune, chains, settings, progress_bar=bool(self.progressbar))
-        if "posterior" not in idata.children or not _finished(idata):
-            raise KeyboardInterrupt
-        coords, dims = coords_and_dims_for_inferencedata(self.graph.model)
-        observed = find_observations(self.graph.model)
-        idata["observed_data"] = dict_to_dataset(observed, coords=coords, dims=dims, sample_dims=[])
-        idata["posterior"].attrs.update(
-            sampling_time=time.perf_counter() - started, tuning_steps=tune
-        )
-        return idata
-
-    def _nutpie(
-        self, draws: int, tune: int, chains: int, settings: dict[str, Any], progress_bar: bool
-    ) -> xr.DataTree:
-        import nutpie
-
-        with single_threaded_blas():
-            return nutpie.sample(
-                self.compiled,
-                draws=draws,
-                tune=max(tune, 1),
-                chains=chains,
-                cores=self.cores,
-                seed=int(self.rng.integers(2**31)),
-                progress_bar=progress_bar,
-                **{"save_warmup": False} | settings,
-            )
-
-    def _pymc(self, draws: int, tune: int, chains: int, **options: Any) -> xr.DataTree:
-        return pm.sample(
-            draws,
-            tune=tune,
-            chains=chains,
-            cores=min(self.cores, chains),
-            random_seed=int(self.rng.integers(2**31)),
-            model=self.graph.model,
-            var_names=self.names,
-            compute_convergence_checks=False,
-            **options,
-        )
+    return inform
 
 
 def _starting_values(graph: Graph, given: Any) -> Any:
@@ -300,7 +200,7 @@ def _starting_values(graph: Graph, given: Any) -> Any:
     for name, component in spec.conditional_parameters.items():
         if (term := component.intercept_term) is not None:
             variable = graph.model[variable_name(term)]
-            if getattr(graph.model.rvs_to_transforms.get(variable), "name", None) == "standard":
+            if getattr(graph.model.rvs_to_transforms.get(variable), "name", None) == Rescaled.name:
                 start[variable.name] = spec.null_fit.estimates[name]
     each = given if isinstance(given, list | tuple) else [given]
     free = [variable.name for variable in graph.model.free_RVs]

@@ -16,6 +16,7 @@ from .design import family_of
 from .names import horseshoe_variables, shown_name
 from .outcome import fitted_frame
 from .rows import on_rows
+from .variables import Posterior
 
 NUTS_LIBRARIES = ("pymc", "nutpie", "numpyro", "blackjax")
 
@@ -79,19 +80,29 @@ class Refitter:
 
     def fit(self, rows: Array, seed: int, cores: int) -> tuple[bmb.Model, xr.DataTree]:
         """The model on `rows`, and its draws. Judging their convergence is left to the caller."""
-        fold = on_rows(self.model, rows)
-        quiet = {"progressbar": False, "compute_convergence_checks": False}
-        with _without_chatter():
-            return fold, fold.fit(**self.options, **quiet, cores=cores, random_seed=int(seed))
+        try:
+            fold = on_rows(self.model, rows)
+        except ValueError as error:
+            raise ValueError(
+                f"The model cannot be fitted to the {len(rows):,} training rows of a fold, so use "
+                f"more or other folds. {error}"
+            ) from error
+        quiet = {"progressbar": False, "quiet": True, "compute_convergence_checks": False}
+        with _without_bambis_log():
+            idata = fold.fit(**self.options, **quiet, cores=cores, random_seed=int(seed))
+        # Samplers answer Ctrl-C with the draws so far, but it was meant for the whole selection.
+        posterior = idata.children["posterior"]
+        asked = self.options["draws"] * self.options["chains"]
+        if posterior.attrs.get("interrupted") or Posterior(idata).count < asked:
+            raise KeyboardInterrupt
+        return fold, idata
 
 
 @contextmanager
-def _without_chatter() -> Iterator[None]:
-    loggers = {(log := logging.getLogger(name)): log.level for name in ("pymc", "bambi")}
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
+def _without_bambis_log() -> Iterator[None]:
+    logger, nothing = logging.getLogger("bambi"), logging.Filter("no logger has this name")
+    logger.addFilter(nothing)
     try:
         yield
     finally:
-        for logger, level in loggers.items():
-            logger.setLevel(level)
+        logger.removeFilter(nothing)

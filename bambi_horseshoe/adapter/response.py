@@ -85,8 +85,7 @@ def response_component(
     taken.add(f"{term.name}_reduced")
     with evaluating(response.name):
         term.set_data(True)
-    if term.data.dtype == bool:
-        term.data = term.data.astype(int)
+    term.data = np.array(term.data, dtype=int if term.data.dtype == bool else None)
     _check_values(term, model.family, factors.data.index)
     matrix = ResponseMatrix(Response(term))
     matrix.data, matrix.env = factors.data, factors.env

@@ -96,7 +96,10 @@ def _why_text(levels: list[str], numbers: list[str]) -> str:
                 f"One is {example!r}. Read the file with read_csv(decimal=',') if that is a "
                 "decimal comma, or with thousands=','."
             )
-        return f"One is {example!r}. Remove the symbols, then use pandas.to_numeric."
+        return (
+            f"One is {example!r}. Remove the symbols, keeping ASCII digits and a leading '-' for "
+            "negative values, then use pandas.to_numeric."
+        )
     if others := sorted(set(levels) - set(numbers)):
         return (
             f"It also holds {others[0]!r}. Correct or drop that row; if it marks a missing value, "

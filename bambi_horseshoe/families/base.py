@@ -77,6 +77,8 @@ class Family:
     has_thresholds: ClassVar[bool] = False
     # True where least squares on the linear predictor stands in for the KL projection.
     latent: ClassVar[bool] = False
+    # True where the mean is the probability of a class.
+    is_classifier: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):

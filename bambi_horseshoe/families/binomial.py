@@ -19,6 +19,7 @@ def logistic_kernel(eta: Array, successes: Array, trials: Array) -> Array:
 class Binomial(Family):
     name = "binomial"
     parent = "p"
+    is_classifier = True
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         return stats.binom, {"n": trials.astype(int), "p": self.link.mean(eta[:, 0])}

@@ -11,6 +11,7 @@ class Classes(Family):
     """A family whose `mean` is a probability for each class."""
 
     parent = "p"
+    is_classifier = True
 
     def frequencies(self, response: Response) -> Array:
         """The classes' shares. One without rows gets half a row, which keeps logits finite."""

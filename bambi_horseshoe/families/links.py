@@ -23,6 +23,11 @@ class Link:
     slope: Callable[[Array, Array], Array]  # d mean / d eta, from eta and the mean
     complement: Callable[[Array], Array] | None = None  # 1 - mean, without cancellation
 
+    @property
+    def has_units(self) -> bool:
+        """Whether the linear predictor changes with the response's units."""
+        return self.name in ("identity", "inverse")
+
     def log_and_mean(self, eta: Array) -> tuple[Array, Array]:
         mean = self.mean(eta)
         return eta if self.name == "log" else np.log(mean), mean

@@ -44,16 +44,17 @@ def advance(
     state: State,
     trace: Trace,
     chain: int,
+    until: int,
     sweeps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Fill the chain's part of `trace`, with `sweeps` sweeps for each draw.
+    """Fill the chain's part of `trace` up to `until`, with `sweeps` sweeps for each draw.
 
     `block` holds all columns, unless `relevance` asks for a working set.
     """
     free, shrunk, n = len(priors.free_df), len(state.local), len(data.y)
     can_rescale = priors.scales[codes.TAU, 0] != codes.FIXED
-    while trace.filled[chain] < trace.values.shape[2]:
+    while trace.filled[chain] < until:
         for sweep in range(sweeps):
             if trace.stop[0]:
                 return

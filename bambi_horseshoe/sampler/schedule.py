@@ -1,0 +1,147 @@
+"""How long to warm up, and how many sweeps to run for each kept draw.
+
+Every choice depends on the draws alone, never on the clock, so a seed fixes the result.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Array, Seed
+from ..diagnostics import MIN_ESS, ess_and_rhat, ess_bulk, unconverged
+from ..limits import require_memory
+from ..progress import compilation_bar, progress_bar
+from ..threads import available_cores, single_threaded_blas
+from . import state as codes
+from .chains import Chains
+from .layout import Layout, arrange
+from .problem import Problem, Samples
+from .surrogate import LOOSE, UNCORRECTED
+from .sweep import Trace
+from .warmup import first_kernel, improved, relocated
+
+NEWTON_STEPS, FIRST_STAGES, STAGE_DRAWS = 8, (20, 30), 100
+# Warm-up ends when a stage has this ESS for each chain.
+SETTLED_ESS = 15
+# The ESS to aim at, as a share of the draws; and the share where sweeps cost next to nothing.
+TARGET, CHEAP_TARGET = 0.25, 0.8
+# Work for each draw, in the unit of `Trace.work`: roughly a tenth of a nanosecond.
+CHEAP_WORK, MOST_WORK = 1.5e5, 4e9
+
+
+def sample(
+    problem: Problem,
+    *,
+    draws: int = 1000,
+    tune: int | None = None,
+    chains: int = 4,
+    cores: int | None = None,
+    seed: Seed = None,
+    progressbar: bool = True,
+) -> Samples:
+    """Draw from the posterior. `tune` is the least number of warm-up sweeps for each chain.
+
+    After Ctrl-C it returns the draws so far, or raises KeyboardInterrupt if there are none.
+    """
+    _check_memory(problem, chains, draws)
+    with single_threaded_blas():
+        layout, rngs = arrange(problem), np.random.default_rng(seed).spawn(chains)
+        with compilation_bar(progressbar):
+            runner = Chains(layout, first_kernel(layout), rngs, cores or available_cores())
+            runner.compile()
+        with progress_bar("Warming up", 1, progressbar) as report:
+            sweeps, most = _warm_up(runner, tune or 0, report)
+        trace, interrupted = runner.trace(draws), False
+        try:
+            with progress_bar("Sampling", 1, progressbar) as report:
+                runner.fill(trace, sweeps, report)
+            while 2 * sweeps <= most and _thinning_would_help(layout, trace.values):
+                sweeps *= 2
+                _keep_every_second(trace)
+                with progress_bar("Sampling on, to converge", 0.5, progressbar) as report:
+                    runner.fill(trace, sweeps, report)
+        except KeyboardInterrupt:
+            interrupted = True
+            if not trace.filled.min():
+                raise
+    return layout.samples(trace.values[..., : trace.filled.min()], sweeps, interrupted)
+
+
+def _check_memory(problem: Problem, chains: int, draws: int) -> None:
+    rows, columns = problem.x.shape
+    numbers = 3 * columns * chains * (draws + STAGE_DRAWS) + 2 * rows * columns
+    require_memory(
+        8 * numbers,
+        f"Keeping {chains} × {draws:,} draws of {columns:,} coefficients",
+        "Lower `draws` or `chains`, or use fewer columns.",
+    )
+
+
+def _warm_up(runner: Chains, least: int, report: Callable[[float], None]) -> tuple[int, int]:
+    """Double the stages until one mixes. Returns the sweeps for each draw, and the most allowed."""
+    layout, chains, share = runner.layout, len(runner.rngs), 1.0
+
+    def stage(draws: int, sweeps: int, adaptation: float) -> Array:
+        nonlocal share
+        runner.adapt_at(adaptation)
+        trace, part = runner.trace(draws), share * min(draws / STAGE_DRAWS, 1) / 4
+        runner.fill(trace, sweeps, lambda added: report(added * part))
+        share -= part
+        return trace.values
+
+    for step in range(NEWTON_STEPS * layout.needs_surrogate):
+        quality = LOOSE if step == NEWTON_STEPS - 1 else UNCORRECTED
+        runner.kernel = relocated(runner.kernel, layout, stage(4, 1, 0.3)[..., 2:], quality)
+    for draws in FIRST_STAGES:
+        runner.kernel = improved(runner.kernel, layout, stage(draws, 1, 0.2)[..., draws // 2 :])
+    sweeps, done = 1, sum(FIRST_STAGES)
+    while True:
+        before = runner.work.sum()
+        values = stage(STAGE_DRAWS, sweeps, 0.05 / math.sqrt(sweeps))
+        done += STAGE_DRAWS * sweeps
+        work = (runner.work.sum() - before) / (chains * STAGE_DRAWS * sweeps)
+        most, ess = max(int(MOST_WORK / work), 4), _worst_ess(layout, values) / chains
+        runner.kernel = improved(runner.kernel, layout, values)
+        if done >= least and (ess >= SETTLED_ESS or 2 * sweeps > most):
+            break
+        sweeps *= 2
+    runner.adapt_at(0.0)
+    report(share)
+    per_effective = sweeps * STAGE_DRAWS / ess
+    cheap = min(CHEAP_TARGET * per_effective + 1, CHEAP_WORK / work)
+    return min(max(math.ceil(TARGET * per_effective), int(cheap)), most), most
+
+
+def _worst_ess(layout: Layout, values: Array) -> float:
+    """Of the shared scales and the coefficients with the heaviest tails, which mix worst."""
+    coefficients, _, scales = layout.split(values)
+    free = layout.columns - layout.shrunk
+    sizes = np.abs(coefficients[free:]).mean(axis=(1, 2)) * layout.priors.norms
+    watched = [scales, coefficients[:free][-20:], coefficients[free + np.argsort(sizes)[-30:]]]
+    return float(ess_bulk(_finite(np.concatenate(watched))).min())
+
+
+def _thinning_would_help(layout: Layout, values: Array) -> bool:
+    total = values[0].size
+    if total < 2 * MIN_ESS:
+        return False
+    coefficients, _, scales = layout.split(values)
+    scales = scales.copy()
+    scales[codes.TAU] = layout.tau_and_sigma(scales)[0]
+    ess, r_hat = np.hstack([ess_and_rhat(_finite(part)) for part in (scales, coefficients)])
+    failing = unconverged(ess, r_hat, np.arange(len(ess)) == codes.TAU)
+    return bool(np.any(ess[failing] < 0.7 * total))
+
+
+def _finite(values: Array) -> Array:
+    """As diagnostics take them, without the infinite slab of the original horseshoe."""
+    infinite = np.isinf(values[:, 0, 0])
+    return np.moveaxis(values[~infinite] if infinite.any() else values, 0, 2)
+
+
+def _keep_every_second(trace: Trace) -> None:
+    kept = trace.values.shape[2] // 2
+    # An interruption part of the way through would leave the variables out of step.
+    thinned = trace.values[..., -2 * kept + 1 :: 2].copy()
+    trace.values[..., :kept], trace.filled[:] = thinned, kept

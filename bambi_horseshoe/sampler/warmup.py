@@ -1,0 +1,124 @@
+"""What the sampler learns from the data and from warm-up. Only its speed depends on any of it."""
+
+import numpy as np
+
+from ..arrays import Array, chunks
+from . import state as codes
+from .chains import Kernel
+from .layout import Layout
+from .state import Block, Pseudo, Tuning
+from .surrogate import CLOSE, LOOSE, UNCORRECTED, Surrogate
+from .working_set import reweighted
+
+NEIGHBOURS, LEAST_CORRELATION = 8, 0.5
+# A column's extra chance to join the working set, over the share of draws in which it is large.
+RELEVANCE = 4.0
+# The sizes, in standard errors, from which columns keep their prior sd while tau moves.
+HELD_FROM = (0.5, 3.0, np.inf)
+# A surrogate serves as an independence proposal if its log error varies less than this.
+CLOSE_VARIANCE = 0.5
+SURROGATE_DRAWS = 64
+
+
+def first_kernel(layout: Layout) -> Kernel:
+    data, rows = layout.data, len(layout.data.y)
+    tuning = Tuning(_moves(layout), *_neighbours(layout), 0.0)
+    members = np.arange(0 if layout.needs_working_set else layout.shrunk)
+    empty, admission = np.empty((0, 0)), np.ones(len(members))
+    block = Block(members, empty, empty, np.zeros(rows), np.empty(0), 0.0, 0.0, admission)
+    relevance = np.zeros(layout.shrunk) if layout.needs_working_set else None
+    kernel = Kernel(tuning, block, Pseudo(np.ones(rows), data.y), relevance, None, None)
+    if layout.needs_surrogate:
+        start = (data.y + 0.5) / (data.trials + (data.family == codes.LOGISTIC))
+        eta = layout.problem.family.link.predictor(start)
+        return _under(kernel, layout, _parabola(layout, eta, eta, eta, 1.0), UNCORRECTED)
+    if data.family == codes.LOGISTIC:
+        return kernel._replace(augmented=True)
+    return _under(kernel, layout, kernel.pseudo, None)
+
+
+def relocated(kernel: Kernel, layout: Layout, values: Array, quality: int) -> Kernel:
+    """`kernel` with its surrogate expanded at the mean of some draws: one Newton step."""
+    coefficients, _, scales = layout.split(values.mean(axis=(1, 2)))
+    eta = layout.data.offset + coefficients @ layout.data.x
+    pseudo = _parabola(layout, eta, eta, eta, scales[codes.DISPERSION])
+    return _under(kernel, layout, pseudo, quality)
+
+
+def improved(kernel: Kernel, layout: Layout, values: Array) -> Kernel:
+    """`kernel` after learning from a trace."""
+    coefficients, local, scales = layout.split(values.reshape(len(values), -1))
+    if kernel.relevance is not None:
+        tau, sigma = layout.tau_and_sigma(scales)
+        odds = (local * (tau / sigma) * layout.priors.norms[:, None]) ** 2
+        latest = RELEVANCE * (odds / (4 + odds)).mean(axis=1)
+        kernel = kernel._replace(relevance=(kernel.relevance + latest) / 2)
+    if kernel.surrogate is None:
+        return kernel
+    some = slice(None, None, max(1, coefficients.shape[1] // SURROGATE_DRAWS))
+    eta = layout.data.offset + coefficients[:, some].T @ layout.data.x
+    dispersion = scales[codes.DISPERSION, some]
+    # The three nodes of Gauss-Hermite quadrature, placed by quantile because eta may be skewed.
+    nodes = np.quantile(eta, [0.04, 0.5, 0.96], axis=0)
+    pseudo = _parabola(layout, *nodes, float(np.median(dispersion)))
+    errors = [
+        (_log_density(layout, one, aux) - _log_density(layout, nodes[1], aux)).sum()
+        + 0.5 * np.sum((pseudo.root_weight * (pseudo.response - one)) ** 2)
+        for one, aux in zip(eta[:, None], dispersion, strict=True)
+    ]
+    return _under(kernel, layout, pseudo, CLOSE if np.var(errors) < CLOSE_VARIANCE else LOOSE)
+
+
+def _under(kernel: Kernel, layout: Layout, pseudo: Pseudo, quality: int | None) -> Kernel:
+    surrogate = None if quality is None else Surrogate(pseudo, quality)
+    free = layout.columns - layout.shrunk
+    block = reweighted(kernel.block, layout.data, pseudo, free, surrogate is not None)
+    return kernel._replace(block=block, pseudo=pseudo, surrogate=surrogate)
+
+
+def _log_density(layout: Layout, eta: Array, dispersion: float) -> Array:
+    family, eta = layout.problem.family, np.atleast_2d(eta)
+    aux = np.full((len(eta), len(family.parameters)), dispersion)
+    return family.log_density(eta[:, None], aux, layout.problem.response)
+
+
+def _parabola(layout: Layout, low: Array, middle: Array, high: Array, dispersion: float) -> Pseudo:
+    """The gaussian whose log density meets each row's log-likelihood at three values of eta."""
+    # Far outside this range, the curvature is lost to rounding or the mean overflows.
+    centre = middle.clip(-12, 12 if layout.data.family == codes.LOGISTIC else 40)
+    below, above = (middle - low).clip(0.01, 30), (high - middle).clip(0.01, 30)
+    values = _log_density(layout, np.array([centre - below, centre, centre + above]), dispersion)
+    left, right = (values[1] - values[0]) / below, (values[2] - values[1]) / above
+    weight = np.maximum(2 * (left - right) / (below + above), 1e-9)
+    return Pseudo(np.sqrt(weight), centre + left / weight - below / 2)
+
+
+def _moves(layout: Layout) -> Array:
+    sampled = layout.priors.scales[:, 0] != codes.FIXED
+    gaussian = layout.data.family == codes.GAUSSIAN
+    sampled[codes.DISPERSION] &= gaussian
+    moves = [(codes.TAU, -1, size) for size in HELD_FROM if sampled[codes.TAU]]
+    moves += [(index, -1, np.inf) for index in np.flatnonzero(sampled) if index != codes.TAU]
+    if gaussian and layout.priors.tau_has_sigma and sampled[[codes.TAU, codes.DISPERSION]].all():
+        moves.append((codes.DISPERSION, codes.TAU, np.inf))
+    return np.array(moves, dtype=float).reshape(-1, 3)
+
+
+def _neighbours(layout: Layout) -> tuple[Array, Array]:
+    """Pairs of shrunk columns that are among each other's most correlated, and their signs."""
+    count = min(NEIGHBOURS, layout.shrunk)
+    nearest, signs = np.full((layout.shrunk, count), -1), np.ones((layout.shrunk, count))
+    if not layout.needs_working_set:
+        return nearest, signs
+    columns = layout.data.x[-layout.shrunk :]
+    lengths = np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300)
+    units, own = (columns / lengths).astype(np.float32), np.arange(layout.shrunk)[:, None]
+    for some in chunks(layout.shrunk, layout.shrunk):
+        correlation = units[some] @ units.T
+        np.put_along_axis(correlation, own[some], 0, axis=1)
+        best = np.argpartition(-np.abs(correlation), count - 1, axis=1)[:, :count]
+        chosen = np.take_along_axis(correlation, best, axis=1)
+        nearest[some] = np.where(np.abs(chosen) > LEAST_CORRELATION, best, -1)
+        signs[some] = np.sign(chosen)
+    mutual = (nearest >= 0) & (nearest[nearest] == own[:, :, None]).any(axis=2)
+    return np.where(mutual, nearest, -1), signs

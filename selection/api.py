@@ -1,0 +1,201 @@
+"""Rank a reference model's terms, and score the submodel of each size."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bambi_horseshoe.arrays import Seed
+from bambi_horseshoe.messages import choose
+from bambi_horseshoe.threads import single_threaded_blas
+
+from . import options
+from .reference import Reference, as_reference
+from .result import Result
+from .search.candidates import Names
+from .validation.schemes import Findings, Validation
+
+DEFAULT_FOLDS = 5
+
+
+def cv_varsel(
+    model: Any,
+    idata: xr.DataTree | None = None,
+    *,
+    method: str = "forward",
+    cv_method: str = "auto",
+    validate_search: bool = True,
+    nterms_max: int | None = None,
+    nclusters: int | None = 20,
+    ndraws_pred: int = 400,
+    nclusters_pred: int | None = None,
+    nloo: int | None = None,
+    K: int = DEFAULT_FOLDS,
+    folds: Any = None,
+    force: Names = (),
+    candidates: Names | None = None,
+    random_seed: Seed = None,
+    n_jobs: int | None = None,
+    progressbar: bool = True,
+    **unknown: Any,
+) -> Result:
+    """Rank the terms, and score each size by cross-validating the whole search.
+
+    Parameters
+    ----------
+    model : bambi.Model or the result of `reference_model`
+        The reference model, whatever its prior.
+    idata : xarray.DataTree
+        Its draws. Leave it out for a `reference_model`.
+    method : {"forward", "l1"}
+        Add the best term at each step, or follow the group lasso's path.
+    cv_method : {"auto", "loo", "kfold"}
+        "loo" reweights the draws and "kfold" refits the model. "auto" is "loo", unless over a
+        tenth of the rows have a Pareto k above 0.7 and the model can be refitted. Under "auto",
+        `nloo` or `validate_search=False` implies "loo", and `folds` implies "kfold".
+    validate_search : bool
+        Repeat the search in each fold. Without that, small submodels look better than they are.
+    nterms_max : int, optional
+        How many terms to rank. By default 19, or all candidates if there are fewer.
+    nclusters : int or None
+        How many clusters of draws forward search uses. None uses those that are scored.
+    ndraws_pred : int
+        How many draws are projected to score a submodel.
+    nclusters_pred : int, optional
+        Score with this many clusters of all the draws instead.
+    nloo : int, optional
+        Leave out only this many random rows. Statistics still refer to all rows, and their
+        standard errors include the sampling.
+    K : int
+        The number of random folds. They are stratified if the response is a class.
+    folds : str, array-like or scikit-learn splitter, optional
+        Your own folds: the name of a column, or a label for each row, or a splitter.
+    force : list of str
+        Terms that every submodel has. They are neither ranked nor counted.
+    candidates : list of str, optional
+        The terms that may be ranked. By default, all others.
+    random_seed : int or numpy.random.Generator, optional
+        The same seed gives the same result, whatever `n_jobs` is.
+    n_jobs : int, optional
+        How many worker processes share the folds; -1 is one for each core. By default there are
+        none, unless `joblib.parallel_config` has named a back end, such as Dask.
+    progressbar : bool
+        Show progress on long work.
+
+    Returns
+    -------
+    Result
+    """
+    options.refuse_unknown(cv_varsel, unknown)
+    validate_search = options.flag("validate_search", validate_search)
+    count = options.whole_number("K", K, 2)
+    nloo = None if nloo is None else options.whole_number("nloo", nloo, 2)
+    if n_jobs is not None and options.whole_number("n_jobs", n_jobs, -(2**15)) == 0:
+        raise ValueError("n_jobs cannot be 0. Give a number of workers, or -1 for all cores.")
+    cv_method = _settled_method(cv_method, validate_search, nloo, count, folds)
+    seed = options.settled_seed(random_seed)
+    reference = as_reference(model, idata)
+    plan = options.make_plan(
+        reference, method, nterms_max, nclusters, ndraws_pred, nclusters_pred, force, candidates
+    )
+    validation = Validation(reference, plan, seed, progressbar, validate_search, n_jobs)
+    with single_threaded_blas():
+        options.warn_if_unconverged(reference)
+        if cv_method == "loo":
+            findings = validation.loo(validation.batches(nloo))
+        elif cv_method == "kfold":
+            findings = validation.kfold(folds, count)
+        else:
+            findings = validation.automatic(count)
+    return _result(validation, findings, held_out=True)
+
+
+def varsel(
+    model: Any,
+    idata: xr.DataTree | None = None,
+    *,
+    test_data: pd.DataFrame | Reference | None = None,
+    method: str = "forward",
+    nterms_max: int | None = None,
+    nclusters: int | None = 20,
+    ndraws_pred: int = 400,
+    nclusters_pred: int | None = None,
+    force: Names = (),
+    candidates: Names | None = None,
+    random_seed: Seed = None,
+    progressbar: bool = True,
+    **unknown: Any,
+) -> Result:
+    """Rank the terms with one search, and score each size on held-out rows.
+
+    The options that are not listed here are those of `cv_varsel`.
+
+    Parameters
+    ----------
+    model : bambi.Model or the result of `reference_model`
+        The reference model, whatever its prior.
+    idata : xarray.DataTree
+        Its draws. Leave it out for a `reference_model`.
+    test_data : pandas.DataFrame, optional
+        Rows that the model has not seen, with the response. Without them the training rows are
+        scored, which is optimistic. For a `reference_model`, give a second one for those rows.
+
+    Returns
+    -------
+    Result
+    """
+    options.refuse_unknown(varsel, unknown)
+    if not isinstance(test_data, pd.DataFrame | Reference | None):
+        raise TypeError(f"test_data must be a pandas DataFrame, not {type(test_data).__name__}.")
+    if test_data is not None and len(test_data.index) == 0:
+        raise ValueError("test_data has no rows. Give some, or leave it out.")
+    seed = options.settled_seed(random_seed)
+    reference = as_reference(model, idata)
+    plan = options.make_plan(
+        reference, method, nterms_max, nclusters, ndraws_pred, nclusters_pred, force, candidates
+    )
+    validation = Validation(reference, plan, seed, progressbar)
+    with single_threaded_blas():
+        test = reference if test_data is None else reference.on(test_data)
+        options.warn_if_unconverged(reference)
+        findings = validation.on(test)
+    return _result(validation, findings, held_out=test_data is not None)
+
+
+def _settled_method(
+    cv_method: str, validate_search: bool, nloo: int | None, count: int, folds: Any
+) -> str:
+    cv_method = choose("cv_method", cv_method, ("auto", "loo", "kfold"))
+    if cv_method == "auto" and folds is not None:
+        cv_method = "kfold"
+    elif cv_method == "auto" and (nloo is not None or not validate_search):
+        cv_method = "loo"
+    if cv_method == "kfold" and nloo is not None:
+        raise ValueError("nloo samples rows for cv_method='loo'; K-fold scores all. Drop one.")
+    if cv_method == "loo" and (folds is not None or count != DEFAULT_FOLDS):
+        raise ValueError("K and folds apply to cv_method='kfold'. Write that, or drop them.")
+    if folds is not None and count != DEFAULT_FOLDS:
+        raise ValueError("Give K for random folds, or folds for your own, not both.")
+    return cv_method
+
+
+def _result(validation: Validation, findings: Findings, held_out: bool) -> Result:
+    reference, plan = validation.reference, validation.plan
+    terms = reference.design.terms
+    folds = [] if findings.fold_rankings is None else findings.fold_rankings.tolist()
+    return Result(
+        ranking=[terms[term].name for term in findings.ranking],
+        fold_rankings=[[terms[term].name for term in fold] for fold in folds],
+        forced=[terms[t].name for t in plan.candidates.base if terms[t].kind != "intercept"],
+        method=plan.method,
+        cv_method=findings.cv_method,
+        pareto_k=findings.pareto_k,
+        n_candidates=len(plan.candidates.free),
+        held_out=held_out,
+        evidence=findings.evidence,
+        index=findings.labels,
+        fold=findings.fold,
+        model=reference,
+        ndraws=plan.ndraws_pred,
+        seed=validation.seed,
+    )

@@ -1,0 +1,92 @@
+"""A result in a terminal and in a notebook."""
+
+import textwrap
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bambi_horseshoe.messages import listed
+
+from .size_rule import SizeRule
+from .statistics import estimate
+from .validation.importance import HIGH_K
+
+if TYPE_CHECKING:
+    from .result import Result
+
+MOST_ROWS = 40
+
+
+def as_text(result: "Result") -> str:
+    table = _table(result).to_string(index=False, max_rows=MOST_ROWS, max_colwidth=50)
+    above, below = (
+        "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
+        for lines in (_heading(result), _notes(result))
+    )
+    return f"{above}\n\n{table}\n\n{below}"
+
+
+def as_html(result: "Result") -> str:
+    table = _table(result).to_html(index=False, max_rows=MOST_ROWS, border=0)
+    above, below = ("<br>".join(map(escape, part)) for part in (_heading(result), _notes(result)))
+    # The classes keep MathJax from reading a name with dollars as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{table}<p>{below}</p></div>'
+
+
+def _table(result: "Result") -> pd.DataFrame:
+    table = result.summary().reset_index()
+    for name in table.columns[2:]:
+        table[name] = [f"{value:z.1f}" for value in table[name]]
+    if result.fold_rankings and result.ranking:
+        shares = np.diagonal(result.cv_proportions(cumulate=True))
+        table["in_folds"] = ["", *(f"{share:.0%}" for share in shares)]
+    return table
+
+
+def _heading(result: "Result") -> list[str]:
+    model, search = result.model, "L1" if result.method == "l1" else "Forward"
+    lines = [
+        f"{search} search for {model.blueprint.outcome.name} ({model.family.name}): "
+        f"{len(result.ranking):,} of {result.n_candidates:,} candidates ranked "
+        f"on {len(model.index):,} rows",
+        f"Scored {_validation(result)}",
+    ]
+    if result.forced:
+        lines.append(f"Forced into every size: {listed(result.forced, 10)}")
+    if model.family.latent:
+        lines.append("Projection: latent (least squares); scores are on the response's scale")
+    return lines
+
+
+def _validation(result: "Result") -> str:
+    scored = len(result.index)
+    if result.cv_method is None and result.held_out:
+        return f"on {scored:,} held-out rows"
+    if result.cv_method is None:
+        return "on the training rows, which is optimistic: use cv_varsel to choose a size"
+    how = f"{result.fold.max() + 1}-fold cross-validation"
+    if result.cv_method == "loo":
+        how = "PSIS-LOO" + (f" of {scored:,} sampled rows" if result.evidence.stand_in else "")
+    if result.fold_rankings:
+        return f"by {how}, with the search repeated in each fold"
+    return f"by {how}; the search was not validated, so small sizes look better than they are"
+
+
+def _notes(result: "Result") -> list[str]:
+    elpd, size = estimate(result.evidence, "elpd"), SizeRule().first(result)
+    lines = [
+        f"Reference model: elpd {elpd.value[-1]:.1f} (SE {elpd.se[-1]:.1f})",
+        f"Suggested size: {size}"
+        if size is not None
+        else f"No size up to {len(result.ranking)} reaches the reference: raise nterms_max",
+    ]
+    if result.fold_rankings and result.ranking:
+        lines.append("in_folds: the share of folds that have the term by that size (cumulative)")
+    if result.pareto_k is not None and (high := int(np.sum(result.pareto_k > HIGH_K))):
+        lines.append(
+            f"Pareto k is above {HIGH_K} in {high:,} of {len(result.pareto_k):,} rows, so scores "
+            "may be optimistic: use cv_method='kfold'"
+        )
+    return lines

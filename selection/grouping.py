@@ -1,0 +1,57 @@
+"""Fewer targets than draws: by thinning, or by clustering."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array, Seed
+
+from .reference import Reference
+
+K_MEANS_ITERATIONS = 10
+
+
+class Grouping(NamedTuple):
+    """Either single draws, or the members of clusters."""
+
+    draws: Array
+    members: list[Array] | None = None
+
+    @classmethod
+    def of(cls, reference: Reference, ndraws: int, count: int | None, seed: Seed) -> "Grouping":
+        """`count` clusters by k-means on the linear predictor, or else `ndraws` draws."""
+        if count is None:
+            return cls(evenly_spaced(reference.n_draws, ndraws))
+        draws = np.arange(reference.n_draws)
+        if count >= len(draws):
+            return cls(draws)
+        if count == 1:
+            return cls(draws, [draws])
+        from scipy.cluster.vq import kmeans2
+
+        points = _coordinates(reference)
+        start = points[np.random.default_rng(seed).choice(len(draws), count, replace=False)]
+        with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
+            _, labels = kmeans2(points, start, K_MEANS_ITERATIONS, minit="matrix")
+        return cls(draws, [draws[labels == label] for label in np.unique(labels)])
+
+    @property
+    def size(self) -> int:
+        return len(self.members or self.draws)
+
+
+def evenly_spaced(total: int, count: int) -> Array:
+    count = min(count, total)
+    return np.arange(count) * total // count
+
+
+def _coordinates(reference: Reference) -> Array:
+    """The draws as points, as far apart as their linear predictors."""
+    x, coefficients = reference.design.x, reference.coefficients
+    if coefficients is None or len(x) <= x.shape[1]:
+        points = reference.eta()
+    else:
+        points = coefficients @ np.linalg.qr(x, mode="r").T
+    points -= points.mean(axis=0)
+    return points.reshape(len(points), -1)

@@ -1,0 +1,138 @@
+"""Check the selection's options, once and before any work."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Seed
+from bambi_horseshoe.diagnostics import ConvergenceWarning
+from bambi_horseshoe.limits import require_memory
+from bambi_horseshoe.messages import choose, listed, warn
+
+from .plan import Plan
+from .reference import Reference
+from .search import SEARCHES, Candidates
+from .search.candidates import Names
+
+DEFAULT_SIZE = 19
+DEFAULT_CLUSTERS = 20
+# What to write for an option of projpred's that has another name here, or none.
+R_OPTIONS = {
+    "seed": "Write random_seed.",
+    "verbose": "Write progressbar.",
+    "parallel": "Write n_jobs.",
+    "cores": "Write n_jobs.",
+    "k": "Write K.",
+    "search_terms": "Write candidates for the terms to rank, and force for those always kept.",
+    "penalty": "Write force for terms that are always kept, and candidates to leave terms out.",
+    "d_test": "Pass a data frame as varsel(test_data=...).",
+    "cvfits": "Pass each row's fold as cv_varsel(folds=...); the model is refitted for you.",
+    "ndraws": "Write nclusters for the search, or nclusters=None to search on ndraws_pred draws.",
+    "refit_prj": "Submodels are always projected anew for scoring.",
+    "latent": "The latent projection is used where a family has no other.",
+    "nlambda": "The L1 path is followed exactly, without a grid.",
+    "lambda_min_ratio": "The L1 path is followed exactly, without a grid.",
+    "predictor_terms": "Write terms.",
+    "solution_terms": "Write terms.",
+    "nterms": "Write result.project(size).",
+}
+
+
+def refuse_unknown(function: Callable[..., Any], unknown: Mapping[str, Any]) -> None:
+    for name in unknown:
+        near = difflib.get_close_matches(name, inspect.signature(function).parameters, n=1)
+        hint = R_OPTIONS.get(name) or (f"Did you mean {near[0]}?" if near else "")
+        raise TypeError(f"{function.__name__}() has no option {name!r}. {hint}".strip())
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def optional_number(name: str, value: Any) -> int | None:
+    return None if value is None else whole_number(name, value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def settled_seed(random_seed: Seed) -> int:
+    try:
+        return int(np.random.default_rng(random_seed).integers(2**31))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"random_seed must be a whole number from 0, or a Generator, not {random_seed!r}."
+        ) from error
+
+
+def make_plan(
+    reference: Reference,
+    method: str,
+    nterms_max: int | None,
+    nclusters: int | None,
+    ndraws_pred: int,
+    nclusters_pred: int | None,
+    force: Names | None,
+    allowed: Names | None,
+) -> Plan:
+    terms = reference.design.terms
+    candidates = Candidates.of(terms, () if force is None else force, allowed)
+    size = DEFAULT_SIZE if nterms_max is None else whole_number("nterms_max", nterms_max, 0)
+    plan = Plan(
+        choose("method", method, SEARCHES),
+        candidates,
+        min(size, len(candidates.free)),
+        optional_number("nclusters", nclusters),
+        whole_number("ndraws_pred", ndraws_pred),
+        optional_number("nclusters_pred", nclusters_pred),
+    )
+    _require_room(reference, plan)
+    if plan.method == "l1" and nclusters not in (1, DEFAULT_CLUSTERS):
+        warn("nclusters has no effect with method='l1', which searches on the mean of all draws.")
+    if shrunk := [terms[term].name for term in candidates.base if terms[term].shrunk]:
+        warn(
+            f"The reference model shrinks the forced {listed(shrunk)} towards zero, and submodels "
+            "inherit that. To exempt a term, fit the model with "
+            f"priors={{'common': hs(...), {shrunk[0]!r}: None}}."
+        )
+    return plan
+
+
+def warn_if_unconverged(reference: Reference) -> None:
+    if problem := reference.convergence_problem():
+        warn(
+            f"The reference model's draws are unreliable, so submodels may be wrong. {problem} "
+            "Fit it again with more draws first.",
+            ConvergenceWarning,
+        )
+
+
+def _require_room(reference: Reference, plan: Plan) -> None:
+    rows, columns = reference.design.x.shape
+    widths = np.array([term.width for term in reference.design.terms])
+    largest = np.sort(widths[plan.candidates.free])[::-1][: plan.size]
+    width = int(largest.sum() + widths[list(plan.candidates.base)].sum())
+    classes = max(len(reference.family.classes), 1)
+    searched = min(plan.nclusters or plan.ndraws_pred, reference.n_draws)
+    scored = min(plan.nclusters_pred or plan.ndraws_pred, reference.n_draws)
+    numbers = 4 * rows * columns + 3 * rows * (plan.size + 2) * (classes + 1) + 4 * width**2
+    if reference.family.least_squares:
+        numbers += 4 * max(searched, scored) * min(rows, columns)
+    else:
+        numbers += classes * (2 * scored * rows + 3 * searched * classes * width * (rows + width))
+    require_memory(
+        8 * numbers,
+        f"ranking {plan.size:,} terms on {rows:,} rows",
+        "Lower nterms_max, nclusters or ndraws_pred.",
+    )

@@ -1,0 +1,98 @@
+"""Project the reference model onto given terms."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bambi_horseshoe.arrays import Seed, chunks
+from bambi_horseshoe.limits import require_memory
+from bambi_horseshoe.threads import single_threaded_blas
+
+from . import options
+from .grouping import Grouping
+from .projection import Fit, exact_projector
+from .reference import Reference, as_reference
+from .search.candidates import Names, find_terms, intercept_of
+from .submodel import Submodel
+
+DEFAULT_DRAWS = 400
+
+
+def project(
+    model: Any,
+    idata: xr.DataTree | None = None,
+    terms: Names | None = None,
+    *,
+    ndraws: int = DEFAULT_DRAWS,
+    nclusters: int | None = None,
+    random_seed: Seed = None,
+    **unknown: Any,
+) -> Submodel:
+    """Find the submodel with the given terms that predicts most like the reference model.
+
+    Parameters
+    ----------
+    model : bambi.Model or the result of `reference_model`
+        The reference model, whatever its prior.
+    idata : xarray.DataTree
+        Its draws. Leave it out for a `reference_model`.
+    terms : list of str
+        The terms to keep. The intercept and offsets are always kept.
+    ndraws : int
+        How many evenly spaced draws to project, each on its own. If it is at least the number of
+        draws, all of them are projected, in order.
+    nclusters : int, optional
+        Project this many weighted clusters of all the draws instead.
+    random_seed : int or numpy.random.Generator, optional
+        For the clustering.
+
+    Returns
+    -------
+    Submodel
+    """
+    options.refuse_unknown(project, unknown)
+    if terms is None and isinstance(model, Reference) and not isinstance(idata, xr.DataTree):
+        idata, terms = None, idata
+    if terms is None:
+        raise TypeError("Name the terms to keep, as in project(model, idata, ['x1', 'x2']).")
+    if nclusters is not None and ndraws != DEFAULT_DRAWS:
+        raise ValueError("Give ndraws or nclusters, not both: clusters are made from all draws.")
+    reference = as_reference(model, idata)
+    submodel = submodel_of(reference, terms, ndraws, nclusters, options.settled_seed(random_seed))
+    options.warn_if_unconverged(reference)
+    return submodel
+
+
+def submodel_of(
+    reference: Reference, names: Names, ndraws: int, nclusters: int | None, seed: int
+) -> Submodel:
+    ndraws = min(options.whole_number("ndraws", ndraws), reference.n_draws)
+    nclusters = options.optional_number("nclusters", nclusters)
+    known = reference.design.terms
+    named = find_terms(known, names, "terms")
+    terms = [*intercept_of(known), *named]
+    rows, columns = reference.design.x.shape
+    width = sum(known[term].width for term in terms) * reference.family.predictors
+    require_memory(
+        8 * (4 * rows * columns + 4 * width**2 + 3 * ((nclusters or 0) * rows + ndraws * width)),
+        f"projecting onto {width:,} columns",
+        "Keep fewer terms, or lower ndraws or nclusters.",
+    )
+    with single_threaded_blas():
+        projector = exact_projector(reference)
+        grouping = Grouping.of(reference, ndraws, nclusters, seed)
+        fits: list[Fit] = []
+        if grouping.members is None:
+            weights = None
+            for part in chunks(grouping.size, projector.target_size):
+                start = fits[0].take(slice(1)) if fits else None
+                moments = projector.moments(grouping.draws[part])
+                fits.append(projector.fit(frozenset(terms), moments, start))
+        else:
+            moments, (weights,) = projector.targets(grouping)
+            fits.append(projector.fit(frozenset(terms), moments))
+        draws = projector.draws(terms, Fit.joined(fits), np.random.default_rng(seed))
+    if weights is None and grouping.size % reference.chains == 0:
+        draws = draws._replace(chains=reference.chains)
+    return Submodel.of(reference, [known[term].name for term in named], draws, weights)

@@ -1,0 +1,52 @@
+"""How far a multilevel submodel pools its group effects.
+
+The submodel is a mixed model for the reference model's linear predictor. Its residual variance is
+what the submodel leaves out, not the noise in the data, which the reference has already pooled
+away. So a submodel with every term reproduces the reference, and is not pooled twice.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array
+
+MOST_ITERATIONS = 50
+TOLERANCE = 0.01  # on the log of a penalty
+STRONGEST = 1e6  # times a column's own information
+
+
+class Pooling(NamedTuple):
+    """For each column of a submodel."""
+
+    penalty: Array
+    freedom: Array  # the share of its coefficient that the penalty leaves free
+
+
+def estimate_pooling(
+    x: Array, targets: Array, outside: float, count: int, ridge: Array, blocks: list[Array]
+) -> Pooling:
+    """Restricted maximum likelihood, by the fixed point of Schall (1991).
+
+    `targets` holds some draws as rows for `x`, which stands for `count` observations. `outside` is
+    their mean sum of squares beyond those rows, and `blocks` are the columns that share an sd.
+    """
+    gram, moments = x.T @ x, targets @ x
+    information = np.array([np.diagonal(gram)[block].mean() for block in blocks])
+    floor = np.maximum(ridge.max(), 1e-10 * information)
+    ratios, penalty = np.maximum(0.1 * information, floor), ridge.copy()
+    for _ in range(MOST_ITERATIONS):
+        for block, ratio in zip(blocks, ratios, strict=True):
+            penalty[block] = ratio
+        inverse = np.linalg.inv(gram + np.diag(penalty))
+        freedom = np.maximum(1 - penalty * np.diagonal(inverse), 1e-12)
+        coefficients = moments @ inverse
+        squares = np.square(targets - coefficients @ x.T).sum(axis=1).mean() + outside
+        residual = squares / max(count - freedom.sum(), 1e-3)
+        sizes = np.square(coefficients).mean(axis=0)
+        variances = np.array([sizes[block].sum() / freedom[block].sum() for block in blocks])
+        wanted = residual / np.maximum(variances, 1e-200)
+        previous, ratios = ratios, np.maximum(np.minimum(wanted, STRONGEST * information), floor)
+        if np.abs(np.log(ratios / previous)).max() < TOLERANCE:
+            break
+    return Pooling(penalty, freedom)

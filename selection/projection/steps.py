@@ -1,0 +1,51 @@
+"""Solve for Newton steps, without ever factorising the largest group-specific term."""
+
+import numpy as np
+from scipy import sparse
+
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.families import Curvature
+
+from .basis import Basis
+from .quadratic import coupling, information
+
+# With fewer levels than this, dense algebra is as quick.
+FEWEST_LEVELS = 12
+
+
+class Stepper:
+    """A row is in one level of a grouping factor, so that term's information is diagonal."""
+
+    def __init__(
+        self, basis: Basis, terms: frozenset[int], penalty: Array, predictors: int
+    ) -> None:
+        columns = basis.columns(terms)
+        self.x, self.penalty = basis.x[:, columns], penalty
+        groups = [t for t in sorted(terms) if basis.is_group[t] and basis.terms[t].effects == 1]
+        largest = sorted(groups, key=lambda term: basis.widths[term])[-1:]
+        self.is_level = np.zeros(len(columns), dtype=bool)
+        self.levels = None
+        if predictors == 1 and largest and basis.widths[largest[0]] >= FEWEST_LEVELS:
+            self.is_level[np.searchsorted(columns, basis.columns(largest))] = True
+            self.levels = sparse.csr_array(self.x[:, self.is_level].T)
+        self.dense = self.x if self.levels is None else self.x[:, ~self.is_level]
+        width = (self.dense.shape[1] + 1) * predictors
+        self.size = width * max(len(self.x) * predictors, width)  # numbers for each target
+
+    def solve(self, curvature: Curvature, slope: Array) -> Array:
+        coupled = coupling(self.dense, curvature)
+        matrix = information(self.dense, self.penalty[~self.is_level], curvature, coupled)
+        if self.levels is None:
+            return np.linalg.solve(matrix, slope[..., None])[..., 0]
+
+        count, size, _, rows = coupled.shape
+        cross = (self.levels @ coupled.reshape(-1, rows).T).T.reshape(count, size, -1)
+        diagonal = (self.levels.power(2) @ curvature.weight[:, 0, 0].T).T
+        diagonal += self.penalty[self.is_level]
+        is_level = np.pad(self.is_level, (0, slope.shape[1] - len(self.is_level)))
+        scaled, own = cross / diagonal[:, None], slope[:, is_level, None]
+        rest = np.linalg.solve(matrix - scaled @ cross.mT, slope[:, ~is_level, None] - scaled @ own)
+        step = np.empty_like(slope)
+        step[:, ~is_level] = rest[..., 0]
+        step[:, is_level] = (own - cross.mT @ rest)[..., 0] / diagonal
+        return step

@@ -1,0 +1,101 @@
+"""Which terms every submodel has, which may be added, and which must come before which."""
+
+import difflib
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.design import Term
+from bambi_horseshoe.messages import listed
+
+type Names = str | Iterable[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Terms, by their position in the design."""
+
+    base: tuple[int, ...]  # the intercept and the forced terms
+    free: Array
+    needs: dict[int, tuple[int, ...]]  # the lower-order candidates, lowest first
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], force: Names, allowed: Names | None) -> "Candidates":
+        base = (*intercept_of(terms), *find_terms(terms, force, "force"))
+        named = range(len(terms)) if allowed is None else find_terms(terms, allowed, "candidates")
+        free = sorted(term for term in set(named).difference(base) if not terms[term].constant)
+        return cls(base, np.array(free, dtype=int), _lower_orders(terms, free))
+
+    def open_to(self, chosen: frozenset[int]) -> Array:
+        """The candidates that may be added next."""
+        waiting = [term for term, needs in self.needs.items() if not chosen.issuperset(needs)]
+        closed = np.zeros(max(chosen | {self.free[-1]}) + 1, dtype=bool)
+        closed[[*chosen, *waiting]] = True
+        return self.free[~closed[self.free]]
+
+    def with_lower_orders(self, order: Iterable[int]) -> list[int]:
+        """The same order, with whatever a term needs moved ahead of it."""
+        return list(dict.fromkeys(t for term in order for t in (*self.needs.get(term, ()), term)))
+
+
+def intercept_of(terms: Sequence[Term]) -> tuple[int, ...]:
+    return (0,) if terms[0].kind == "intercept" else ()
+
+
+def find_terms(terms: Sequence[Term], names: Names, option: str) -> list[int]:
+    """Positions of the named terms. Spaces and the order within an interaction do not matter."""
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{option} takes the names of terms, such as ['x1', 'x2'], not {names!r}.")
+    exact = {term.name: at for at, term in enumerate(terms) if term.kind != "intercept"}
+    wanted = [names] if isinstance(names, str) else [str(name) for name in names]
+    loose = {} if exact.keys() >= set(wanted) else {_key(n): at for n, at in exact.items()}
+    if intercept_of(terms):
+        wanted = [name for name in wanted if name in exact or name not in ("1", terms[0].name)]
+    found = [exact.get(name, loose.get(_key(name), -1)) for name in wanted]
+    if unknown := [name for name, at in zip(wanted, found, strict=True) if at < 0]:
+        near = difflib.get_close_matches(unknown[0], exact, n=1)
+        hint = f"Did you mean {near[0]!r}? " if near else ""
+        raise ValueError(
+            f"{option} names {listed(unknown)}, which the model does not have. "
+            f"{hint}Its terms are {listed(exact, 10)}."
+        )
+    return list(dict.fromkeys(found))
+
+
+def folds_by[T: Hashable](keys: Iterable[T]) -> dict[T, Array]:
+    """The folds that have each key, so that they can share their work."""
+    folds = defaultdict(list)
+    for fold, key in enumerate(keys):
+        folds[key].append(fold)
+    return {key: np.array(members) for key, members in folds.items()}
+
+
+def _key(name: str) -> tuple[tuple[str, ...], ...]:
+    text = "".join(name.replace("`", "").split())
+    if text.startswith("(") and text.endswith(")"):
+        text = text[1:-1].removeprefix("0+")
+    return tuple(tuple(sorted(side.split(":"))) for side in text.split("|"))
+
+
+def _lower_orders(terms: Sequence[Term], free: list[int]) -> dict[int, tuple[int, ...]]:
+    by_parts = defaultdict(list)
+    for term in free:
+        by_parts[tuple(sorted(terms[term].parts))].append(term)
+    needs = {}
+    for parts, members in by_parts.items():
+        if len(parts) < 2:
+            continue
+        powers = Counter(parts)
+        if 2 ** len(powers) < len(by_parts):
+            choices = product(*([(p,) * k for k in range(n + 1)] for p, n in powers.items()))
+            lower = [sum(choice, ()) for choice in choices]
+        else:
+            lower = [other for other in by_parts if Counter(other) <= powers]
+        found = [t for other in lower if other and other != parts for t in by_parts.get(other, ())]
+        ordered = tuple(sorted(found, key=lambda term: (len(terms[term].parts), term)))
+        needs |= dict.fromkeys(members, ordered)
+    return needs

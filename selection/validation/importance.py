@@ -1,0 +1,49 @@
+"""Pareto-smoothed importance weights, which stand in for refitting without each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array, chunks
+
+from ..reference import Reference
+
+HIGH_K = 0.7
+FEWEST_DRAWS = 25
+
+
+class Importance(NamedTuple):
+    weights: Array  # (rows, S)
+    pareto_k: Array
+
+
+def leave_one_out(reference: Reference, rows: Array) -> Importance:
+    if reference.n_draws < FEWEST_DRAWS:
+        raise ValueError(
+            f"Leave-one-out weights need at least {FEWEST_DRAWS} draws, not {reference.n_draws}. "
+            "Fit the model with more, or use cv_method='kfold'."
+        )
+    weights, pareto_k = np.empty((len(rows), reference.n_draws)), np.empty(len(rows))
+    for part in chunks(len(rows), reference.n_draws * reference.family.predictors):
+        eta, response = reference.eta(rows=rows[part]), reference.response.take(rows[part])
+        densities = reference.family.log_density(eta, reference.aux, response).T
+        for at, density in enumerate(densities.clip(-1e100), part.start):
+            weights[at], pareto_k[at] = _smoothed(density)
+    return Importance(weights, pareto_k)
+
+
+def _smoothed(density: Array) -> tuple[Array, float]:
+    from arviz_stats.base import array_stats
+
+    try:
+        with np.errstate(all="ignore"):
+            logs, pareto_k = array_stats.psislw(density)
+    except ValueError:  # the tail is constant
+        logs, pareto_k = -density, np.nan
+    if not np.isfinite(pareto_k) or np.isnan(logs).any():
+        # No tail can be fitted, either because weights are tied or because a few are everything.
+        logs = -density
+        pareto_k = np.inf if np.exp(logs - logs.max()).mean() < 0.1 else 0.0
+    # Every cluster keeps some weight, so that it still has a mean.
+    weights = np.exp(np.maximum(logs - logs.max(), -300))
+    return weights / weights.sum(), float(pareto_k)

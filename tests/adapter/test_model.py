@@ -1,0 +1,69 @@
+import bambi as bmb
+import cloudpickle
+import numpy as np
+import pytest
+
+from bambi_horseshoe import hs
+from tests.helpers import nine, simulate
+
+DATA = simulate("multilevel", columns=4).rename(columns={"x2": "mg/dL"}).assign(f=list("uv") * 50)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    model = bmb.Model("y ~ . + (1|g)", DATA, priors={"common": hs(p0=2), "x3": None})
+    model.set_alias({"x1": "first"})
+    return model, model.fit(random_seed=1, progressbar=False)
+
+
+def test_graph(fitted):
+    source = fitted[0].graph().source
+    assert all(name in source for name in ("hs_tau", "hs_slab", "first", "mg_dL", "1|g_sigma"))
+
+
+def test_plot_priors(fitted):
+    plots = fitted[0].plot_priors(draws=100, random_seed=1)
+    assert {"Intercept", "first", "mg_dL", "x3", "hs_tau"} <= set(plots.data.data_vars)
+
+
+def test_prior_predictive(fitted):
+    prior = fitted[0].prior_predictive(draws=20, random_seed=1)
+    assert prior.prior_predictive["y"].shape == (1, 20, 100)
+    assert np.isfinite(prior.prior_predictive["y"]).all()
+
+
+def test_interpret_recovers_the_coefficients(fitted):
+    model, idata = fitted
+    slopes = bmb.interpret.slopes(model, idata, wrt="mg/dL", average_by="all").summary
+    assert slopes["estimate"].item() == pytest.approx(idata.posterior["mg_dL"].mean(), abs=1e-4)
+    contrast = bmb.interpret.comparisons(model, idata, contrast="f", average_by="all").summary
+    assert abs(contrast["estimate"].item()) == pytest.approx(abs(idata.posterior["f"].mean()))
+    line = bmb.interpret.predictions(model, idata, conditional={"x1": [0.0, 1.0]}).summary
+    assert np.diff(line["estimate"]) == pytest.approx(idata.posterior["first"].mean().item())
+
+
+def test_a_fitted_model_survives_cloudpickle(fitted):
+    model, idata = fitted
+    copy = cloudpickle.loads(cloudpickle.dumps(model))
+    assert str(copy) == str(model)
+    assert copy.fit(random_seed=1, progressbar=False).posterior.ds.equals(idata.posterior.ds)
+
+
+def test_constant_and_identical_columns():
+    data = nine().assign(same=3.0, site="A", twin=nine().x3)
+    with pytest.warns(UserWarning, match="Constant"):
+        model = bmb.Model("y ~ .", data, priors={"common": hs(p0=3), "same": None})
+    posterior = model.fit(random_seed=1, progressbar=False).posterior
+    assert not posterior["same"].any()
+    assert not posterior["site"].any()
+    assert posterior["twin"].mean() == pytest.approx(posterior["x3"].mean(), abs=0.03)
+
+
+def test_bambis_own_linear_predictor_handles_several_offsets():
+    model = bmb.Model("y ~ offset(x1) + x2 + offset(x3) + x4", nine(), priors=hs(p0=1))
+    idata = model.fit(random_seed=1, progressbar=False)
+    mean, new = idata.posterior.ds.mean(), nine(2)
+    expected = mean["Intercept"].item() + new.x1 + new.x3
+    expected += mean["x2"].item() * new.x2 + mean["x4"].item() * new.x4
+    found = model.parameters["mu"].predict(idata, new).mean(["chain", "draw"])
+    np.testing.assert_allclose(found, expected)

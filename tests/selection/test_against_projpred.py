@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import selection
+from tests.helpers import DATA
+from tests.references import projpred_case
+
+pytestmark = pytest.mark.filterwarnings("ignore:The reference model's draws", "ignore:Pareto k")
+
+CASES = ["gaussian", "bernoulli", "binomial", "poisson"]
+RUNS = {
+    "all_draws_unvalidated": {"validate_search": False, "nclusters": None},
+    "one_cluster_validated": {"cv_method": "loo", "nclusters": 1, "nclusters_pred": 1},
+}
+
+
+@pytest.mark.parametrize("run", RUNS)
+@pytest.mark.parametrize("case", CASES)
+def test_search_and_scores(case, run):
+    model, idata, expected = projpred_case(case)
+    result, expected = selection.cv_varsel(model, idata, **RUNS[run]), expected[run]
+    assert result.ranking == expected["ranking"]
+    assert result.fold_rankings == expected.get("fold_rankings", [])
+    summary = result.summary()
+    for column in ("elpd", "elpd_se", "elpd_diff", "elpd_diff_se"):
+        np.testing.assert_allclose(summary[column], expected[column], atol=0.01, rtol=0)
+    assert result.reference["elpd"] == pytest.approx(expected["reference_elpd"], abs=0.01)
+    assert result.suggest_size() == expected["suggested_size"]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_projected_draws(case):
+    model, idata, expected = projpred_case(case)
+    posterior = selection.project(model, idata, expected["projected_terms"]).idata.posterior
+    assert (posterior.sizes["chain"], posterior.sizes["draw"]) == (4, 100)
+    for name, theirs in pd.read_csv(DATA / f"{case}_projected.csv").items():
+        ours = posterior["g"].sel(g_dim=name[2:-1]) if name.startswith("g[") else posterior[name]
+        np.testing.assert_allclose(ours.to_numpy().ravel(), theirs, atol=0.005, rtol=0)
