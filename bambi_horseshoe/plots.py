@@ -56,10 +56,10 @@ def plot_coefficients(
         sizes = np.abs(effects.draws.mean(axis=(0, 1))) * effects.sd
         shown = slopes[np.argsort(-sizes[slopes], kind="stable")[:top]]
     draws = effects.draws[..., shown] * (effects.sd[shown] if standardize else 1)
-    ax, exempt = ax or _new_axes(len(shown)), effects.exempt[shown]
+    ax, exempt = ax or new_axes(len(shown)), effects.exempt[shown]
     ax.axvline(0, color="0.6", linewidth=0.8)
     quantiles = np.quantile(draws, LEVELS, axis=(0, 1))
-    _intervals(ax, quantiles, [effects.labels[i] for i in shown], np.where(exempt, "C1", "C0"))
+    draw_intervals(ax, quantiles, [effects.labels[i] for i in shown], np.where(exempt, "C1", "C0"))
     if exempt.any():
         handles = [ax.plot([], [], "o-", color=colour)[0] for colour in ("C0", "C1")]
         ax.legend(handles, ["shrunk", "own prior"], frameon=False)
@@ -102,9 +102,9 @@ def plot_shrinkage(
         quantiles = np.column_stack([quantiles, np.quantile(pooled, LEVELS)])
         labels, colours = [*labels, f"the other {len(rest):,}"], [*colours, "0.45"]
         marks = np.append(marks, means[rest].mean())
-    ax = ax or _new_axes(len(labels))
+    ax = ax or new_axes(len(labels))
     quantiles[2] = marks
-    _intervals(ax, quantiles, labels, colours)
+    draw_intervals(ax, quantiles, labels, colours)
     ax.set_xlim(-0.02, 1.02)
     ax.set_xlabel("κ, from 0 (left alone) to 1 (shrunk to zero): mean, 50% and 90% intervals")
     if len(rest):
@@ -163,7 +163,7 @@ def _checked(top: int) -> int:
     return top
 
 
-def _new_axes(rows: int) -> "Axes":
+def new_axes(rows: int) -> "Axes":
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=(7, min(1.4 + 0.26 * rows, 100)), layout="constrained")[1]
@@ -186,7 +186,7 @@ def _two_panels(ax: Any) -> tuple[Any, "Axes", "Axes"]:
     return ax, left, right
 
 
-def _intervals(ax: "Axes", quantiles: Array, labels: list[str], colours: Any) -> None:
+def draw_intervals(ax: "Axes", quantiles: Array, labels: list[str], colours: Any) -> None:
     rows = np.arange(len(labels))
     ax.hlines(rows, quantiles[0], quantiles[4], colours, linewidth=1.2)
     ax.hlines(rows, quantiles[1], quantiles[3], colours, linewidth=4)

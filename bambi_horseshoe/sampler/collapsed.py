@@ -10,9 +10,10 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import back_substitute, compiled, eliminate
 from . import state as codes
+from .compiling import compiled
 from .densities import shrunk_variance, tau_and_sigma
+from .linalg import back_substitute, eliminate
 from .state import Block, Factor, Likelihood, Priors, State
 from .vectors import add_scaled, assign, inner
 

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Array
 from ..families.binomial import logistic_kernel
 from ..families.poisson import poisson_kernel
-from ..linalg import compiled
 from . import state as codes
+from .compiling import compiled
 from .state import Likelihood
 
 

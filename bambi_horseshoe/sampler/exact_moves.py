@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..linalg import compiled
 from . import state as codes
+from .compiling import compiled
 from .densities import accepts, adapted, log_likelihood, log_scale_prior, tau_and_sigma
 from .state import Likelihood, Priors, State, Tuning
 from .vectors import add_scaled, assign

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array, chunks
-from ..linalg import block_diagonal_order
 from . import state as codes
+from .linalg import block_diagonal_order
 from .problem import FAMILY_CODES, Problem, Samples, ScalePrior
 from .state import Likelihood, Priors, State
 

@@ -10,10 +10,11 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import compiled, eliminate
 from . import state as codes
 from .collapsed import column_form, relative_variances, row_covariance, row_form
+from .compiling import compiled
 from .densities import accepts, draw_half_t, shrunk_variance, t_kernel, tau_and_sigma
+from .linalg import eliminate
 from .state import Block, Likelihood, Priors, State
 from .vectors import add_scaled
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import compiled
+from .compiling import compiled
 from .state import Likelihood, Pseudo
 
 # Where the envelope changes from an inverse gaussian to an exponential.

@@ -11,9 +11,9 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import compiled
 from . import state as codes
 from .collapsed import factorise
+from .compiling import compiled
 from .densities import accepts, adapted, log_scale_prior, t_kernel, tau_and_sigma
 from .state import Block, Factor, Likelihood, Priors, State, Tuning
 from .vectors import assign

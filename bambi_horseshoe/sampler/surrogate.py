@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import compiled
 from . import state as codes
 from .collapsed import block_predictor, colour, column_of, factorise, standard_normal, store
+from .compiling import compiled
 from .densities import accepts, log_likelihood
 from .local_scales import update_local_scales
 from .shared_scales import update_shared_scales

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import compiled
 from . import state as codes
 from .collapsed import block_predictor, draw_coefficients, store
+from .compiling import entry_point
 from .densities import tau_and_sigma
 from .exact_moves import rescale, swap_neighbours, update_count_dispersion, update_free_variances
 from .local_scales import update_local_scales, update_second_scales
@@ -31,7 +31,7 @@ class Trace(NamedTuple):
     stop: Array  # one flag
 
 
-@compiled
+@entry_point
 def advance(
     data: Likelihood,
     priors: Priors,

@@ -1,7 +1,7 @@
 """Loops that stand in for array expressions, which take numba seconds each to compile."""
 
 from ..arrays import Array
-from ..linalg import compiled
+from .compiling import compiled
 
 
 @compiled

@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..linalg import compiled
 from . import state as codes
+from .compiling import compiled
 from .densities import accepts, draw_half_t, log_likelihood, shrunk_variance, tau_and_sigma
 from .state import Block, Likelihood, Priors, Pseudo, State
 from .vectors import add_scaled, assign

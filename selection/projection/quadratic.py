@@ -86,7 +86,7 @@ class ScoreTest:
         return gains.reshape(folds * groups, -1)
 
     def _block_gains(self, columns: Array, ridge: float, score: Array) -> Array:
-        (count, width), (groups, folds, predictors, _) = columns.shape, score.shape
+        (count, width), (groups, _, predictors, _) = columns.shape, score.shape
         x = self.x[:, columns.ravel()]
         slope, cross = times(score, x), times(self.coupled, x)
         if width == predictors == 1:

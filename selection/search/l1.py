@@ -194,7 +194,9 @@ class _Lasso:
                 coefficients=fit.coefficients + part[:, :split].reshape(fit.coefficients.shape)
             )
             if part.shape[1] > split:
-                moved = moved._replace(aux=family.from_free(family.to_free(fit.aux) + part[:, split:]))
+                moved = moved._replace(
+                    aux=family.from_free(family.to_free(fit.aux) + part[:, split:])
+                )
             valid = np.isfinite(self.projector.curvature(moved, moments).value)
             if valid.all():
                 break

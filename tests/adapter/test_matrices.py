@@ -48,7 +48,9 @@ def test_terms_are_those_of_plain_bambi(right):
         np.testing.assert_equal(ours[name].coords, term.coords)
 
 
-@pytest.mark.parametrize("right", ["f:g + f + g", "x:f + x", "g:f:h", "z:x + x:z:f", "f:g + g:h", "f/g"])
+@pytest.mark.parametrize(
+    "right", ["f:g + f + g", "x:f + x", "g:f:h", "z:x + x:z:f", "f:g + g:h", "f/g"]
+)
 def test_the_design_has_full_rank_whatever_the_order_of_terms(right):
     x = matrix(f"y ~ {right}", pd.concat([DATA, DATA.assign(g=DATA.g.to_numpy()[::-1])]))
     assert np.linalg.matrix_rank(x) == x.shape[1]

@@ -1,27 +1,18 @@
-"""Compiled Cholesky elimination on lower triangles, for the sampler and the projection.
+"""Compiled Cholesky elimination on lower triangles.
 
 LAPACK cannot stop after some of the pivots or skip a block-diagonal corner, and at the sizes that
 we factorise millions of times its call overhead exceeds the arithmetic.
 """
 
 import math
-from collections.abc import Callable
-from typing import cast
 
 import numpy as np
-from numba import njit
 
-from .arrays import Array
+from ..arrays import Array
+from .compiling import compiled
 
 # Bounds the condition number, so that identical columns leave a positive pivot.
 PIVOT_FLOOR = 1e-14
-
-
-def compiled[F: Callable[..., object]](function: F) -> F:
-    """Compile on first use, cache on disk and release the GIL. NaN and infinity stay exact."""
-    fast = {"reassoc", "contract", "arcp", "nsz"}
-    compiler = njit(cache=True, nogil=True, error_model="numpy", fastmath=fast)
-    return cast(F, compiler(function))
 
 
 @compiled
