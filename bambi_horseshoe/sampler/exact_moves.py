@@ -6,53 +6,10 @@ import numpy as np
 
 from . import state as codes
 from .compiling import compiled
-from .densities import accepts, adapted, log_likelihood, log_scale_prior, tau_and_sigma
+from .densities import accepts, adapted, log_likelihood, log_scale_prior
 from .state import Likelihood, Priors, State, Tuning
-from .vectors import add_scaled, assign
 
 RESCALE_STEP, DISPERSION_STEP = -2, -1
-
-
-@compiled
-def swap_neighbours(
-    data: Likelihood, priors: Priors, tuning: Tuning, state: State, rng: np.random.Generator
-) -> None:
-    """Let large coefficients trade places with closely correlated columns.
-
-    Updated one at a time, two near-copies could only trade through a state in which both are
-    large, and a small tau all but forbids that.
-    """
-    tau, sigma = tau_and_sigma(state.scales, data.family, priors.tau_has_sigma)
-    free, local, coefficients = len(priors.free_df), state.local, state.coefficients
-    # One norm for all columns, so that a swap leaves the number of large ones as it was.
-    least = sigma / (tau * priors.norms[0])
-    large, count = np.empty(len(local), dtype=np.int64), 0
-    for j in range(len(local)):
-        if local[j] > least:
-            large[count], count = j, count + 1
-    current, eta = np.nan, np.empty(len(state.eta))
-    for _ in range(min(2 * count, 20)):
-        pick, slot = int(rng.random() * count), int(rng.random() * tuning.neighbours.shape[1])
-        j = large[pick]
-        k, sign = tuning.neighbours[j, slot], tuning.neighbour_signs[j, slot]
-        if k < 0:
-            continue
-        if np.isnan(current):
-            current = log_likelihood(data, state.eta, state.scales[codes.DISPERSION])
-        change = sign * coefficients[free + k] - coefficients[free + j]
-        assign(eta, state.eta)
-        add_scaled(eta, change, data.x[free + j])
-        add_scaled(eta, -sign * change, data.x[free + k])
-        candidate = log_likelihood(data, eta, state.scales[codes.DISPERSION])
-        if accepts(candidate - current, rng):
-            current = candidate
-            assign(state.eta, eta)
-            moved = sign * coefficients[free + j]
-            coefficients[free + j], coefficients[free + k] = sign * coefficients[free + k], moved
-            local[j], local[k] = local[k], local[j]
-            state.second[j], state.second[k] = state.second[k], state.second[j]
-            if local[j] <= least:
-                large[pick] = k
 
 
 @compiled

@@ -26,8 +26,8 @@ NEWTON_STEPS, FIRST_STAGES, STAGE_DRAWS = 8, (20, 30), 100
 SETTLED_ESS = 15
 # The ESS to aim at, as a share of the draws; and the share where sweeps cost next to nothing.
 TARGET, CHEAP_TARGET = 0.25, 0.8
-# Work for each draw, in the unit of `Trace.work`: roughly a tenth of a nanosecond.
-CHEAP_WORK, MOST_WORK = 1.5e5, 4e9
+# Work for each draw, in the unit of `Trace.work`: roughly a third of a nanosecond.
+CHEAP_WORK, MOST_WORK = 1.5e5, 1e9
 
 
 def sample(

@@ -58,7 +58,8 @@ class Tuning(NamedTuple):
 
     moves: Array  # a row (scale, opposite scale or -1, size from which columns stay put) each
     neighbours: Array  # mutual nearest shrunk columns, or -1
-    neighbour_signs: Array
+    favourites: Array  # shrunk columns, each as often as its `favour`
+    favour: Array  # at least 1, and more for columns that have been large
     adaptation: float  # the learning rate of the steps; 0 after warm-up
 
 

@@ -12,12 +12,13 @@ from . import state as codes
 from .collapsed import block_predictor, draw_coefficients, store
 from .compiling import entry_point
 from .densities import tau_and_sigma
-from .exact_moves import rescale, swap_neighbours, update_count_dispersion, update_free_variances
+from .exact_moves import rescale, update_count_dispersion, update_free_variances
 from .local_scales import update_local_scales, update_second_scales
 from .polya_gamma import augment
 from .shared_scales import update_shared_scales
 from .state import Block, Likelihood, Priors, Pseudo, State, Tuning
 from .surrogate import CLOSE, Surrogate, surrogate_step
+from .switches import leap, swap_columns
 from .vectors import add_scaled, assign
 from .working_set import draw_working_set, redraw_small_columns, reweighted
 
@@ -81,14 +82,15 @@ def advance(
                     rescale(data, priors, tuning, state, rng)
                 if data.family == codes.NEGATIVE_BINOMIAL:
                     update_count_dispersion(data, priors, tuning, state, rng)
-            if augmented is not None:
-                if can_rescale:
-                    rescale(data, priors, tuning, state, rng)
+            if augmented is not None and can_rescale:
+                rescale(data, priors, tuning, state, rng)
             if priors.second_df > 0:
                 update_second_scales(priors, state, block.members, rng)
             if relevance is not None:
                 redraw_small_columns(data, priors, state, low, high, rng)
-            swap_neighbours(data, priors, tuning, state, rng)
+                swap_columns(data, priors, tuning, state, len(block.members), rng)
+                if data.family != codes.GAUSSIAN:
+                    leap(data, priors, tuning, state, 2 * len(block.members), rng)
             update_free_variances(priors, state, rng)
             size = free - priors.lead + len(block.members) + 10
             trace.work[chain] += size * (

@@ -13,6 +13,8 @@ from .working_set import reweighted
 NEIGHBOURS, LEAST_CORRELATION = 8, 0.5
 # A column's extra chance to join the working set, over the share of draws in which it is large.
 RELEVANCE = 4.0
+# The odds that a swap or a leap picks a column for having been large, and not at random.
+FAVOUR = 4
 # The sizes, in standard errors, from which columns keep their prior sd while tau moves.
 HELD_FROM = (0.5, 3.0, np.inf)
 # A surrogate serves as an independence proposal if its log error varies less than this.
@@ -22,7 +24,7 @@ SURROGATE_DRAWS = 64
 
 def first_kernel(layout: Layout) -> Kernel:
     data, rows = layout.data, len(layout.data.y)
-    tuning = Tuning(_moves(layout), *_neighbours(layout), 0.0)
+    tuning = Tuning(_moves(layout), _neighbours(layout), *_favourites(np.ones(layout.shrunk)), 0.0)
     members = np.arange(0 if layout.needs_working_set else layout.shrunk)
     empty, admission = np.empty((0, 0)), np.ones(len(members))
     block = Block(members, empty, empty, np.zeros(rows), np.empty(0), 0.0, 0.0, admission)
@@ -52,7 +54,10 @@ def improved(kernel: Kernel, layout: Layout, values: Array) -> Kernel:
         tau, sigma = layout.tau_and_sigma(scales)
         odds = (local * (tau / sigma) * layout.priors.norms[:, None]) ** 2
         latest = RELEVANCE * (odds / (4 + odds)).mean(axis=1)
-        kernel = kernel._replace(relevance=(kernel.relevance + latest) / 2)
+        relevance = (kernel.relevance + latest) / 2
+        favourites, favour = _favourites(relevance)
+        tuning = kernel.tuning._replace(favourites=favourites, favour=favour)
+        kernel = kernel._replace(relevance=relevance, tuning=tuning)
     if kernel.surrogate is None:
         return kernel
     some = slice(None, None, max(1, coefficients.shape[1] // SURROGATE_DRAWS))
@@ -104,12 +109,19 @@ def _moves(layout: Layout) -> Array:
     return np.array(moves, dtype=float).reshape(-1, 3)
 
 
-def _neighbours(layout: Layout) -> tuple[Array, Array]:
-    """Pairs of shrunk columns that are among each other's most correlated, and their signs."""
+def _favourites(relevance: Array) -> tuple[Array, Array]:
+    """Each column once, and the relevant ones again until they fill most of the list."""
+    excess = np.maximum(relevance - 2 * relevance.mean(), 0)
+    favour = 1 + np.floor(FAVOUR * len(relevance) * excess / (excess.sum() or 1))
+    return np.repeat(np.arange(len(favour)), favour.astype(int)), favour
+
+
+def _neighbours(layout: Layout) -> Array:
+    """Pairs of shrunk columns that are among each other's most correlated."""
     count = min(NEIGHBOURS, layout.shrunk)
-    nearest, signs = np.full((layout.shrunk, count), -1), np.ones((layout.shrunk, count))
+    nearest = np.full((layout.shrunk, count), -1)
     if not layout.needs_working_set:
-        return nearest, signs
+        return nearest
     columns = layout.data.x[-layout.shrunk :]
     lengths = np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300)
     units, own = (columns / lengths).astype(np.float32), np.arange(layout.shrunk)[:, None]
@@ -119,6 +131,5 @@ def _neighbours(layout: Layout) -> tuple[Array, Array]:
         best = np.argpartition(-np.abs(correlation), count - 1, axis=1)[:, :count]
         chosen = np.take_along_axis(correlation, best, axis=1)
         nearest[some] = np.where(np.abs(chosen) > LEAST_CORRELATION, best, -1)
-        signs[some] = np.sign(chosen)
     mutual = (nearest >= 0) & (nearest[nearest] == own[:, :, None]).any(axis=2)
-    return np.where(mutual, nearest, -1), signs
+    return np.where(mutual, nearest, -1)
