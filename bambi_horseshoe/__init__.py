@@ -4,6 +4,7 @@ Importing this package lets `bambi.Model` take `priors=hs(...)`.
 """
 
 from .adapter import hook
+from .adapter.kulprit import for_kulprit
 from .adapter.model import HorseshoeModel
 from .diagnostics import ConvergenceWarning
 from .plots import plot_coefficients, plot_m_eff, plot_shrinkage
@@ -14,6 +15,7 @@ __all__ = [
     "ConvergenceWarning",
     "Horseshoe",
     "HorseshoeModel",
+    "for_kulprit",
     "hs",
     "hs_plus",
     "m_eff",

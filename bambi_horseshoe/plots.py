@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from bambi import Model
 
-from .adapter.readout import horseshoe_of, read_fixed_effects, read_scales
+from .adapter.reading.readout import horseshoe_of, read_fixed_effects, read_scales
 from .arrays import Array
 from .shrinkage import effective_count, kappa, mean_kappa, prior_tau_and_count
 

@@ -8,7 +8,8 @@ import xarray as xr
 from bambi import Model
 
 from . import diagnostics
-from .adapter.readout import horseshoe_of, read_fixed_effects, read_scales
+from .adapter.reading.readout import horseshoe_of, read_fixed_effects, read_scales
+from .adapter.reading.variables import Posterior
 from .arrays import Array, Seed, chunks
 from .shrinkage import effective_count, kappa, mean_kappa, prior_tau_and_count
 
@@ -39,7 +40,7 @@ def shrinkage_factors(
     values = np.empty_like(scales.local, dtype=float)
     for some in chunks(values.shape[2], scales.tau.size, 2**17):
         values[..., some] = kappa(shrunk.calibrated, scales, some)
-    coords = _sample_coords(idata) | {"coefficient": shrunk.labels}
+    coords = Posterior(idata).sample_coords | {"coefficient": shrunk.labels}
     return xr.DataArray(values, coords, tuple(coords), "kappa")
 
 
@@ -76,15 +77,14 @@ def m_eff(
         draws = 4000 if draws is None else draws
         if not isinstance(draws, Integral) or draws < 1:
             raise ValueError(f"draws must be a positive whole number, not {draws!r}.")
-        values = prior_tau_and_count(shrunk.calibrated, draws, np.random.default_rng(random_seed))[
-            1
-        ]
+        rng = np.random.default_rng(random_seed)
+        _, values = prior_tau_and_count(shrunk.calibrated, draws, rng)
         coords = {"chain": np.arange(1), "draw": np.arange(draws)}
     elif draws is not None or random_seed is not None:
         raise ValueError("draws and random_seed are for the prior: leave them out, or `idata`.")
     else:
         values = effective_count(shrunk.calibrated, read_scales(model, idata, shrunk.parameter))
-        coords = _sample_coords(idata)
+        coords = Posterior(idata).sample_coords
     return xr.DataArray(values, coords, tuple(coords), "m_eff")
 
 
@@ -132,7 +132,3 @@ def _describe(draws: Array, levels: list[float]) -> pd.DataFrame:
         | {"mcse_mean": diagnostics.mcse_mean(draws), "ess_bulk": ess}
         | {"ess_tail": diagnostics.ess_tail(draws), "r_hat": r_hat}
     )
-
-
-def _sample_coords(idata: xr.DataTree) -> dict[str, Array]:
-    return {dim: idata["posterior"][dim].values for dim in ("chain", "draw")}

@@ -117,7 +117,7 @@ def quantities(problem, coefficients, local, tau, slab, dispersion, sds):
         "median lambda": np.median(local, axis=1),
         "log-likelihood": density.sum(axis=1),
     }
-    found |= {"dispersion": values for values in dispersion.T}
+    found |= dict(zip(problem.family.parameters, dispersion.T, strict=True))
     return found | {f"group sd {i}": values for i, values in enumerate(sds.T)}
 
 

@@ -28,6 +28,7 @@ def simulated(family: str, rows: int = 100, columns: int = 10) -> pd.DataFrame:
         eta += rng.normal(size=10)[group]
     chance = 1 / (1 + np.exp(-2 * eta))
     responses = {
+        "t": lambda: eta + rng.standard_t(4, rows),
         "bernoulli": lambda: rng.binomial(1, chance),
         "poisson": lambda: rng.poisson(np.exp(eta)),
         "negativebinomial": lambda: rng.negative_binomial(3, 3 / (3 + np.exp(eta))),
@@ -45,11 +46,18 @@ def simulated(family: str, rows: int = 100, columns: int = 10) -> pd.DataFrame:
     return data.assign(y=responses.get(family, lambda: rng.normal(eta))())
 
 
-def load(name: str, folder: Path) -> pd.DataFrame:
+def find(name: str, folder: Path | None) -> Path:
+    places = [Path(__file__).parents[1] / "tests" / "data", *([folder] if folder else [])]
+    for path in (path for place in places for path in place.glob(f"{name}.csv*")):
+        return path
+    raise FileNotFoundError(f"{name}.csv is not in the folder given as --data.")
+
+
+def load(name: str, folder: Path | None) -> pd.DataFrame:
     """A named data set with its response in the column `y`."""
     if name.startswith("simulated_"):
         return simulated(name.removeprefix("simulated_"))
-    data = pd.read_csv(next(folder.glob(f"{name}.csv*")))
+    data = pd.read_csv(find(name, folder))
     if name == "radon":
         return standardise(with_noise(data.rename(columns={"log_radon": "y"}), 20))
     if name == "roaches":

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from bambi_horseshoe.adapter import blueprint, expressions, new_data, outcome, recipes
-from bambi_horseshoe.adapter.functions import describe_function, restore_function
+from bambi_horseshoe.adapter.predicting import blueprint, expressions, new_data, outcome, recipes
+from bambi_horseshoe.adapter.predicting.functions import describe_function, restore_function
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.design import Design, Draws, Term
 from bambi_horseshoe.families import FAMILIES, LINKS, Family, Response
@@ -54,7 +53,7 @@ class Encoder:
         if isinstance(value, np.ndarray | pd.Series):
             return self._array(np.asarray(value), path)
         if CLASSES.get(type(value).__name__) is type(value):
-            names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
+            names = _field_names(value)
             fields = {name: self.encode(getattr(value, name), f"{path}.{name}") for name in names}
             return {"object": [type(value).__name__, fields]}
         kind, parts = _take_apart(value, path)
@@ -73,6 +72,10 @@ class Encoder:
         return {"array": [dtype if values.dtype.kind in "iufU" else "O", values.shape, items]}
 
 
+def _field_names(value: Any) -> list[str]:
+    return getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
+
+
 def _take_apart(value: Any, path: str) -> tuple[str, list[Any]]:
     match value:
         case tuple():
@@ -89,9 +92,6 @@ def _take_apart(value: Any, path: str) -> tuple[str, list[Any]]:
             return "timestamp", [value.isoformat()]
         case pd.Index():
             return _take_index_apart(value)
-        case xr.Dataset():
-            variables = {name: (v.dims, v.values, v.attrs) for name, v in value.variables.items()}
-            return "dataset", [variables, list(value.coords), value.attrs]
     if isinstance(value, TEXT_LIKE):
         return "text", [str(value)]
     raise TypeError(
@@ -147,10 +147,6 @@ def _times(dtype: str, counts: Array) -> Array:
     return counts.view(dtype)
 
 
-def _dataset(variables: dict[str, Any], coords: list[str], attrs: dict[str, Any]) -> xr.Dataset:
-    return xr.Dataset(variables, attrs=attrs).set_coords(coords)
-
-
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "array": _array,
     "times": _times,
@@ -164,5 +160,4 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "range": lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     "levels": lambda *levels: pd.MultiIndex.from_arrays(levels),
     "index": lambda values, name: pd.Index(values, name=name, tupleize_cols=False),
-    "dataset": _dataset,
 }

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bambi_horseshoe.adapter.candidates import Candidates
-from bambi_horseshoe.adapter.design import blueprint_of, design_of, response_of
+from bambi_horseshoe.adapter.reading.design import blueprint_of, design_of, response_of
 from bambi_horseshoe.adapter.refit import require_projectable
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.families import Family

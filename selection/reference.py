@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from bambi_horseshoe import diagnostics
-from bambi_horseshoe.adapter.blueprint import Blueprint
-from bambi_horseshoe.adapter.design import blueprint_of, design_of, response_of
-from bambi_horseshoe.adapter.draws import read_draws
-from bambi_horseshoe.adapter.outcome import fitted_frame, rows_used
+from bambi_horseshoe.adapter.predicting.blueprint import Blueprint
+from bambi_horseshoe.adapter.predicting.outcome import fitted_frame, rows_used
+from bambi_horseshoe.adapter.reading.design import blueprint_of, design_of, response_of
+from bambi_horseshoe.adapter.reading.draws import read_draws
 from bambi_horseshoe.adapter.refit import Refitter, require_projectable, sampler_health
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.design import Design, Draws
@@ -178,7 +177,7 @@ class Reference:
         )
 
 
-def as_reference(model: Any, idata: xr.DataTree | None = None) -> Reference:
+def as_reference(model: Any, idata: Any = None) -> Reference:
     """Read a Bambi model and its draws. Neither is changed."""
     if isinstance(model, Reference):
         if idata is not None:
@@ -214,5 +213,5 @@ class _BambiRefit:
         design = reference.design
         if any(term.kind == "smooth" for term in design.terms):  # a basis follows its rows' range
             design = design_of(fold, data=fitted_frame(self.refitter.model))
-        fitted = draws._asdict() | {"scales": scales, "divergences": divergences}
+        fitted: dict[str, Any] = draws._asdict() | {"scales": scales, "divergences": divergences}
         return replace(reference, design=design, refitter=None, **fitted)

@@ -70,7 +70,7 @@ class Result:
     @property
     def reference(self) -> pd.Series:
         """The reference model's statistics and their standard errors: `elpd`, `elpd_se`, ..."""
-        values = {}
+        values: dict[str, float] = {}
         for name, statistic in STATISTICS.items():
             if not statistic.obstacle(self.evidence):
                 estimates = estimate(self.evidence, name)

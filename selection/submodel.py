@@ -13,9 +13,9 @@ import xarray as xr
 from scipy import special
 
 from bambi_horseshoe import plots
-from bambi_horseshoe.adapter.blueprint import Blueprint
-from bambi_horseshoe.adapter.draws import observed_group, tree_of
-from bambi_horseshoe.adapter.variables import OBSERVATION, labelled_draws
+from bambi_horseshoe.adapter.predicting.blueprint import Blueprint
+from bambi_horseshoe.adapter.reading.draws import observed_group, tree_of
+from bambi_horseshoe.adapter.reading.variables import OBSERVATION, labelled_draws
 from bambi_horseshoe.arrays import Array, Seed, chunks
 from bambi_horseshoe.design import Design, Draws
 from bambi_horseshoe.families import Response

@@ -1,9 +1,13 @@
-"""Data that several test files use."""
+"""Data and checks that several test files use."""
 
 from pathlib import Path
 
+import bambi as bmb
+import numpy as np
 import pandas as pd
 
+from bambi_horseshoe import hs
+from bambi_horseshoe.diagnostics import mcse_mean
 from benchmarks.datasets import simulated
 
 DATA = Path(__file__).parent / "data"
@@ -16,3 +20,22 @@ def nine(number=1, raw=False):
 def simulate(family="gaussian", rows=100, columns=10):
     """Columns x1, x2, ... and y, with real effects of x1, x2 and x3."""
     return simulated(family, rows, columns)
+
+
+def fitted(formula, data, family="gaussian", priors=None, link=None, seed=1, **options):
+    model = bmb.Model(formula, data, family, priors=priors or hs(p0=3), link=link)
+    return model, model.fit(random_seed=seed, progressbar=False, **options)
+
+
+def assert_same_posterior(ours, theirs, names):
+    """Means and spreads agree within 4.5 Monte Carlo errors. Scales are compared as logarithms."""
+    for name in names:
+        sides = [fit.posterior[name] for fit in (ours, theirs)]
+        sides[1] = sides[1].transpose(*sides[0].dims)
+        draws = [side.values.reshape(*side.shape[:2], -1) for side in sides]
+        if min(values.min() for values in draws) > 0:
+            draws = [np.log(values) for values in draws]
+        centre = draws[0].mean(axis=(0, 1))
+        for a, b in (draws, [np.abs(values - centre) for values in draws]):
+            gap = np.abs(a.mean(axis=(0, 1)) - b.mean(axis=(0, 1)))
+            assert np.all(gap <= 4.5 * np.hypot(mcse_mean(a), mcse_mean(b))), name

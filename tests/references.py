@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bambi_horseshoe import hs
+from bambi_horseshoe.adapter.reading.draws import to_datatree
 from tests.helpers import DATA
+from tests.made_up import made_up_draws
 
 
 @cache
@@ -24,3 +27,14 @@ def projpred_case(name):
         variables["g"] = ("chain", "draw", "g_dim"), table[levels].to_numpy().reshape(4, 100, -1)
         coords["g_dim"] = [level[2:-1] for level in levels]
     return model, xr.DataTree.from_dict({"posterior": xr.Dataset(variables, coords)}), expected
+
+
+def around(formula, data, family="gaussian", link=None, means=(), aux=(), sd=0.05, count=100):
+    """A model with independent normal draws around the given coefficients, or else around zero."""
+    model, rng = bmb.Model(formula, data, family, link=link, priors=hs()), np.random.default_rng(1)
+    draws = made_up_draws(model, count)
+    coefficients = rng.normal(0, sd, draws.coefficients.shape)
+    coefficients[..., : len(means)] += means
+    if len(aux):
+        draws = draws._replace(aux=aux * np.exp(rng.normal(0, 0.02, draws.aux.shape)))
+    return model, to_datatree(model, draws._replace(coefficients=coefficients))

@@ -4,11 +4,11 @@ import bambi as bmb
 import pandas as pd
 from formulae.environment import Environment
 
-from .construction import add_parameters, read_data, report_constants
-from .formula import describe
-from .frame import labelled
-from .response import has_trials
-from .spellings import respell_family, respell_link
+from .building.construction import add_parameters, read_data, report_constants
+from .building.frame import labelled
+from .building.response import has_trials
+from .formulas.algebra import describe
+from .formulas.spellings import respell_family, respell_link
 
 
 class Candidates(bmb.Model):

@@ -11,9 +11,9 @@ from bambi import Formula, Model
 from formulae.parser import ParseError
 from formulae.scanner import ScanError
 
-from .assignment import holds_horseshoe
+from .formulas.syntax import parse
 from .model import HorseshoeModel
-from .syntax import parse
+from .priors.assignment import holds_horseshoe
 
 _set_priors = Model.set_priors
 _check_additional = Formula.check_additional

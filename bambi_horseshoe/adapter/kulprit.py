@@ -6,10 +6,10 @@ import bambi as bmb
 import numpy as np
 import xarray as xr
 
-from .draws import observed_data, tree_of
-from .names import term_text, variable_name
-from .outcome import fitted_frame
-from .predict import compute_log_likelihood
+from .building.names import term_text, variable_name
+from .predicting.outcome import fitted_frame
+from .predicting.predict import compute_log_likelihood
+from .reading.draws import observed_data, tree_of
 from .rows import on_rows
 
 OUR_ATTRIBUTES = ("horseshoes", "namespace", "dropped", "dot", "_stated")

@@ -8,16 +8,17 @@ from formulae.environment import Environment
 
 from ..calibration import Calibrated
 from ..messages import listed
-from . import fit, nuts, predict
-from .aliases import translate_aliases
-from .assignment import StatedPriors, holds_horseshoe
-from .construction import add_parameters, read_data, report_constants
-from .default_priors import settle_priors
-from .formula import describe
-from .frame import labelled
+from .building.aliases import translate_aliases
+from .building.construction import add_parameters, read_data, report_constants
+from .building.frame import labelled
+from .building.response import has_trials
+from .fitting import fit, nuts
+from .formulas.algebra import describe
+from .formulas.spellings import refuse_arguments, respell_family, respell_link
+from .predicting import predict
 from .printing import model_text
-from .response import has_trials
-from .spellings import refuse_arguments, respell_family, respell_link
+from .priors.assignment import StatedPriors, holds_horseshoe
+from .priors.defaults import settle_priors
 
 
 class HorseshoeModel(bambi.Model):
@@ -38,6 +39,7 @@ class HorseshoeModel(bambi.Model):
         For each parameter with a horseshoe, its settled numbers, such as `tau0`, `D` and `n`.
     """
 
+    formula: Any  # Bambi turns text into a Formula
     dropped: dict[str, int]
     horseshoes: dict[str, Calibrated]
     namespace: dict[str, Any]

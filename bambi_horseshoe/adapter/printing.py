@@ -8,8 +8,8 @@ from typing import Any
 from bambi.models import hsgp_repr
 
 from ..calibration import Calibrated
-from .frame import by_column
-from .names import shown_name, term_text, variable_name
+from .building.frame import by_column
+from .building.names import shown_name, term_text, variable_name
 
 WIDTH = 100
 MOST_NAMES = 10

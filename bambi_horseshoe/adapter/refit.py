@@ -12,11 +12,11 @@ import xarray as xr
 
 from ..arrays import Array
 from ..messages import listed
-from .design import family_of
-from .names import horseshoe_variables, shown_name
-from .outcome import fitted_frame
+from .building.names import horseshoe_variables, shown_name
+from .predicting.outcome import fitted_frame
+from .reading.design import family_of
+from .reading.variables import Posterior
 from .rows import on_rows
-from .variables import Posterior
 
 NUTS_LIBRARIES = ("pymc", "nutpie", "numpyro", "blackjax")
 
@@ -91,9 +91,7 @@ class Refitter:
         with _without_bambis_log():
             idata = fold.fit(**self.options, **quiet, cores=cores, random_seed=int(seed))
         # Samplers answer Ctrl-C with the draws so far, but it was meant for the whole selection.
-        posterior = idata.children["posterior"]
-        asked = self.options["draws"] * self.options["chains"]
-        if posterior.attrs.get("interrupted") or Posterior(idata).count < asked:
+        if Posterior(idata).count < self.options["draws"] * self.options["chains"]:
             raise KeyboardInterrupt
         return fold, idata
 

@@ -13,9 +13,9 @@ from formulae.terms import Call
 from formulae.terms.call_resolver import LazyCall
 
 from ..arrays import Array
-from .construction import ShrinkableTerm
+from .building.construction import ShrinkableTerm
+from .formulas.syntax import names_in, walk
 from .model import HorseshoeModel
-from .syntax import names_in, walk
 
 # Where formulae's and Bambi's objects keep arrays with an entry for each row, and other objects.
 _PER_ROW = ("data", "value", "design_matrix", "group_index", "_data")

@@ -62,6 +62,10 @@ class Curvature(NamedTuple):
     aux_weight: Array | None = None  # (B, A, A)
     cross_weight: Array | None = None  # (B, A, n), between aux and a single predictor
 
+    def take(self, index: Array | slice) -> "Curvature":
+        parts: list[Any] = [part if part is None else part[index] for part in self]
+        return Curvature(*parts)
+
 
 @dataclass(frozen=True)
 class Family:

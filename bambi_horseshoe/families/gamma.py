@@ -1,6 +1,6 @@
 """Positive responses with shape alpha. The exponential has shape 1."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special, stats
@@ -11,7 +11,7 @@ from .base import Curvature, Family, Moments, Response
 
 class Gamma(Family):
     name = "gamma"
-    parameters: Any = ("alpha",)
+    parameters: ClassVar[tuple[str, ...]] = ("alpha",)
 
     def _shape(self, aux: Array) -> Array:
         return aux if self.parameters else np.ones((len(aux), 1))

@@ -11,7 +11,7 @@ from .base import Curvature, Family, Moments, Response
 
 class Gaussian(Family):
     name = "gaussian"
-    parameters: Any = ("sigma",)
+    parameters = ("sigma",)
 
     @property
     def least_squares(self) -> bool:

@@ -15,7 +15,7 @@ from .compiling import compiled
 from .densities import shrunk_variance, tau_and_sigma
 from .linalg import back_substitute, eliminate
 from .state import Block, Factor, Likelihood, Priors, State
-from .vectors import add_scaled, assign, inner
+from .vectors import ZERO, add_scaled, assign, inner
 
 
 @compiled
@@ -89,7 +89,7 @@ def factorise(
         matrix = column_form(block.gram, variances, size, stretch, lead, priors.width)
     else:
         size, lead = block.rows.shape[1], 0
-        matrix = row_form(row_covariance(block.rows, variances), block.rows, stretch, np.int64(0))
+        matrix = row_form(row_covariance(block.rows, variances), block.rows, stretch, ZERO)
     total = abs(matrix[size, size])
     eliminate(matrix, size + 1, size, lead, priors.width)
     # Below this floor a perfect fit's residual is rounding error.
@@ -138,7 +138,7 @@ def draw_coefficients(
         gap[i] = (gap[i] - inner(gap[:i], matrix[i])) * matrix[i, i]
     for i in range(n):
         gap[i] = matrix[n, i] - sigma * gap[i]
-    back_substitute(matrix, gap, np.int64(0), width)
+    back_substitute(matrix, gap, ZERO, width)
     for j in range(len(draw)):
         draw[j] = sigma * draw[j] + factor.variances[j] * inner(gap, rows[j])
     return draw

@@ -11,7 +11,10 @@ from numba import njit
 from numba.extending import register_jitable
 
 # NaN and infinity stay exact.
-OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+}
 
 
 def compiled[F: Callable[..., object]](function: F) -> F:
@@ -31,7 +34,7 @@ def entry_point[F: Callable[..., object]](function: F) -> F:
         # and two processes that compile different variants could overwrite each other's.
         named = FunctionType(function.__code__, function.__globals__)
         named.__qualname__ = f"{function.__name__}_{given}_{_source_digest()}"
-        options = OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
+        options: dict[str, Any] = OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
         try:
             return njit(cache=True, **options)(named)
         except RuntimeError:  # no folder can be written

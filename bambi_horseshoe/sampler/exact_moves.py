@@ -62,7 +62,7 @@ def update_count_dispersion(
         jump = state.steps[DISPERSION_STEP] * rng.standard_normal() * min(attempt, 1)
         alpha = state.scales[codes.DISPERSION] * math.exp(jump)
         proposed = log_likelihood(data, state.eta, alpha)
-        proposed += log_scale_prior(priors.scales, np.int64(codes.DISPERSION), alpha)
+        proposed += log_scale_prior(priors.scales, codes.DISPERSION, alpha)
         base = math.lgamma(alpha)
         for y in data.y:
             if y > 0:

@@ -16,7 +16,7 @@ from .compiling import compiled
 from .densities import accepts, draw_half_t, shrunk_variance, t_kernel, tau_and_sigma
 from .linalg import eliminate
 from .state import Block, Likelihood, Priors, State
-from .vectors import add_scaled
+from .vectors import ZERO, add_scaled
 
 TRIES = 3
 
@@ -143,7 +143,7 @@ def _sweep(
                 matrices[level + 1, i, i] = max(matrices[level + 1, i, i], 0.0) + precision
         level += 1
         matrices[level, size, size] = 0.0
-        eliminate(matrices[level], size + 1, dropped, np.int64(0), priors.width)
+        eliminate(matrices[level], size + 1, dropped, ZERO, priors.width)
         stack[level, 0], stack[level, 1] = dropped, low + (0 if visits == 0 else half)
         stack[level, 2], stack[level, 3] = size - dropped, 0
 

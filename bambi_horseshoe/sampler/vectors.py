@@ -1,7 +1,14 @@
 """Loops that stand in for array expressions, which take numba seconds each to compile."""
 
+from typing import Any
+
+import numpy as np
+
 from ..arrays import Array
 from .compiling import compiled
+
+# numba would compile a function once more for each literal number that is passed to it.
+ZERO: Any = np.int64(0)
 
 
 @compiled

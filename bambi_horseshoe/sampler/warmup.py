@@ -64,10 +64,10 @@ def improved(kernel: Kernel, layout: Layout, values: Array) -> Kernel:
     eta = layout.data.offset + coefficients[:, some].T @ layout.data.x
     dispersion = scales[codes.DISPERSION, some]
     # The three nodes of Gauss-Hermite quadrature, placed by quantile because eta may be skewed.
-    nodes = np.quantile(eta, [0.04, 0.5, 0.96], axis=0)
-    pseudo = _parabola(layout, *nodes, float(np.median(dispersion)))
+    low, middle, high = np.quantile(eta, [0.04, 0.5, 0.96], axis=0)
+    pseudo = _parabola(layout, low, middle, high, float(np.median(dispersion)))
     errors = [
-        (_log_density(layout, one, aux) - _log_density(layout, nodes[1], aux)).sum()
+        (_log_density(layout, one, aux) - _log_density(layout, middle, aux)).sum()
         + 0.5 * np.sum((pseudo.root_weight * (pseudo.response - one)) ** 2)
         for one, aux in zip(eta[:, None], dispersion, strict=True)
     ]
@@ -103,7 +103,9 @@ def _moves(layout: Layout) -> Array:
     gaussian = layout.data.family == codes.GAUSSIAN
     sampled[codes.DISPERSION] &= gaussian
     moves = [(codes.TAU, -1, size) for size in HELD_FROM if sampled[codes.TAU]]
-    moves += [(index, -1, np.inf) for index in np.flatnonzero(sampled) if index != codes.TAU]
+    moves += [
+        (index, -1, np.inf) for index in np.flatnonzero(sampled).tolist() if index != codes.TAU
+    ]
     if gaussian and layout.priors.tau_has_sigma and sampled[[codes.TAU, codes.DISPERSION]].all():
         moves.append((codes.DISPERSION, codes.TAU, np.inf))
     return np.array(moves, dtype=float).reshape(-1, 3)

@@ -72,7 +72,8 @@ class Targets(NamedTuple):
 
     def average(self, values: Array) -> Array:
         """Each fold's weighted mean of values that start with B."""
-        folded = values.reshape(-1, self.weights.shape[1], values[0].size)
+        size = self.weights.shape[1]
+        folded = values.reshape(len(values) // size, size, values[0].size)
         mean = self.weights @ folded[0] if self.shared else self.weights[:, None] @ folded
         return mean.reshape(len(self.weights), *values.shape[1:])
 
@@ -125,7 +126,7 @@ class Projector(ABC):
         """The linear predictor and aux at the posterior mean, as one draw."""
         reference = self.reference
         if reference.coefficients is None:
-            eta = np.mean(reference.linear_predictor, axis=0, keepdims=True)  # type: ignore[arg-type]
+            eta = np.asarray(reference.linear_predictor).mean(axis=0, keepdims=True)
         else:
             eta = reference.design.multiply(reference.coefficients.mean(axis=0, keepdims=True))
         free = self.family.to_free(reference.aux).mean(axis=0, keepdims=True)

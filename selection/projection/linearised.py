@@ -30,7 +30,8 @@ def is_nearly_linear(exact: Newton) -> bool:
     freedom = rows.var(axis=0).sum()
     spread = np.sqrt(freedom / rows.shape[1] / np.square(exact.compression.root).sum())
     unit = np.abs(exact.typical[0]).mean() if exact.family.link.has_units else 1.0
-    return freedom <= MOST_FREEDOM_PER_ROW * len(exact.counts) and spread <= MOST_SPREAD * unit
+    is_tight = freedom <= MOST_FREEDOM_PER_ROW * len(exact.counts)
+    return bool(is_tight and spread <= MOST_SPREAD * unit)
 
 
 class Linearised(Squares):

@@ -99,7 +99,7 @@ class Newton(Projector):
             going_on = np.abs(step[active]).sum(axis=1) > 1e-12 * np.abs(trial).sum(axis=1)
             if len(accepted):
                 if len(accepted) < len(active):
-                    curvature = Curvature(*(p if p is None else p[better] for p in curvature))
+                    curvature = curvature.take(better)
                 point[accepted], best[accepted] = trial[better], value[better]
                 step[accepted] = stepper.solve(curvature, slope[better])
                 promise = (step[accepted] * slope[better]).sum(axis=1)
@@ -119,7 +119,7 @@ class Newton(Projector):
         groups = len(fit.loss)
         repeated = fit.take(np.arange(len(targets.moments.rows)) % groups)
         curvature = self.curvature(repeated, targets.moments)
-        first = Curvature(*(part if part is None else part[:groups] for part in curvature))
+        first = curvature.take(slice(groups))
         test = ScoreTest(self.x, fit.columns, self.penalty(terms), first)
         score, distance = test.residual(repeated.coefficients, curvature)
         likely = targets.average(test.gains(self.basis, candidates, self.ridge, score))

@@ -58,7 +58,7 @@ class ScoreTest:
         coupled = coupling(self.inside, curvature)
         self.whiten = _inverse_root(information(self.inside, penalty, curvature, coupled))
         flat = coupled.reshape(*coupled.shape[:2], curvature.score[0].size)
-        self.coupled = (self.whiten @ flat).reshape(coupled.shape)
+        self.coupled: Array = (self.whiten @ flat).reshape(coupled.shape)
 
     def residual(self, coefficients: Array, curvature: Curvature) -> tuple[Array, Array]:
         """For F * G targets, the score that refitting would leave, and how far that moves.

@@ -85,7 +85,7 @@ def _lower_orders(terms: Sequence[Term], free: list[int]) -> dict[int, tuple[int
     by_parts = defaultdict(list)
     for term in free:
         by_parts[tuple(sorted(terms[term].parts))].append(term)
-    needs = {}
+    needs: dict[int, tuple[int, ...]] = {}
     for parts, members in by_parts.items():
         if len(parts) < 2:
             continue

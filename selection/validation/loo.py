@@ -83,8 +83,8 @@ class LeaveOneOut:
         scores = Scores.empty(reference.family, self.plan.size, len(rows))
         for part in self._parts(len(rows), self.scoring.size if self.scoring.members else 0):
             targets = self.projector.targets(self.scoring, weights[part])
-            share = scaled(advance, 0.5 * len(targets.weights) / len(rows))
-            self._score(scores.take(part), rows[part], rankings[part], targets, share)
+            report = scaled(advance, 0.5 * len(targets.weights) / len(rows))
+            self._score(scores.take(part), rows[part], rankings[part], targets, report)
         for part in chunks(len(rows), reference.n_draws * scores.mean.shape[1]):
             eta, response = reference.eta(rows=rows[part]), reference.response.take(rows[part])
             values = mixture(reference.family, eta, reference.aux, response, weights[part].T)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bambi_horseshoe.adapter.design import design_of, family_of, has_family, response_of
+from bambi_horseshoe.adapter.reading.design import design_of, family_of, numpy_family, response_of
 from tests.made_up import MODELS, frame, make_model
 
 DATA = frame()
@@ -127,6 +127,6 @@ def test_other_families_are_refused_by_name():
         "custom family 'gaussian'": bmb.Model("y ~ x", DATA, impostor, priors={"b": 1.0}),
     }
     for name, model in models.items():
-        assert not has_family(model)
+        assert numpy_family(model) is None
         with pytest.raises(NotImplementedError, match=name):
             family_of(model)

@@ -4,8 +4,7 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from bambi_horseshoe import hs
-from bambi_horseshoe.adapter.kulprit import for_kulprit
+from bambi_horseshoe import for_kulprit, hs
 from tests.helpers import simulate
 from tests.made_up import MODELS, bambi_predict, frame, made_up_fit
 

@@ -6,7 +6,9 @@ import pytest
 from bambi_horseshoe import hs
 from tests.helpers import nine, simulate
 
-DATA = simulate("multilevel", columns=4).rename(columns={"x2": "mg/dL"}).assign(f=list("uv") * 50)
+DATA = (
+    simulate("multilevel", columns=4).rename(columns={"x2": "mg per dL"}).assign(f=list("uv") * 50)
+)
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +20,12 @@ def fitted():
 
 def test_graph(fitted):
     source = fitted[0].graph().source
-    assert all(name in source for name in ("hs_tau", "hs_slab", "first", "mg_dL", "1|g_sigma"))
+    assert all(name in source for name in ("hs_tau", "hs_slab", "first", "mg per dL", "1|g_sigma"))
 
 
 def test_plot_priors(fitted):
     plots = fitted[0].plot_priors(draws=100, random_seed=1)
-    assert {"Intercept", "first", "mg_dL", "x3", "hs_tau"} <= set(plots.data.data_vars)
+    assert {"Intercept", "first", "mg per dL", "x3", "hs_tau"} <= set(plots.data.data_vars)
 
 
 def test_prior_predictive(fitted):
@@ -34,10 +36,14 @@ def test_prior_predictive(fitted):
 
 def test_interpret_recovers_the_coefficients(fitted):
     model, idata = fitted
-    slopes = bmb.interpret.slopes(model, idata, wrt="mg/dL", average_by="all").summary
-    assert slopes["estimate"].item() == pytest.approx(idata.posterior["mg_dL"].mean(), abs=1e-4)
+    slopes = bmb.interpret.slopes(model, idata, wrt="mg per dL", average_by="all").summary
+    assert slopes["estimate"].item() == pytest.approx(
+        idata.posterior["mg per dL"].mean().item(), abs=1e-4
+    )
     contrast = bmb.interpret.comparisons(model, idata, contrast="f", average_by="all").summary
-    assert abs(contrast["estimate"].item()) == pytest.approx(abs(idata.posterior["f"].mean()))
+    assert abs(contrast["estimate"].item()) == pytest.approx(
+        abs(idata.posterior["f"].mean().item())
+    )
     line = bmb.interpret.predictions(model, idata, conditional={"x1": [0.0, 1.0]}).summary
     assert np.diff(line["estimate"]) == pytest.approx(idata.posterior["first"].mean().item())
 
@@ -46,7 +52,9 @@ def test_a_fitted_model_survives_cloudpickle(fitted):
     model, idata = fitted
     copy = cloudpickle.loads(cloudpickle.dumps(model))
     assert str(copy) == str(model)
-    assert copy.fit(random_seed=1, progressbar=False).posterior.ds.equals(idata.posterior.ds)
+    assert copy.fit(random_seed=1, progressbar=False).posterior.dataset.equals(
+        idata.posterior.dataset
+    )
 
 
 def test_constant_and_identical_columns():
@@ -56,13 +64,13 @@ def test_constant_and_identical_columns():
     posterior = model.fit(random_seed=1, progressbar=False).posterior
     assert not posterior["same"].any()
     assert not posterior["site"].any()
-    assert posterior["twin"].mean() == pytest.approx(posterior["x3"].mean(), abs=0.03)
+    assert float(posterior["twin"].mean()) == pytest.approx(float(posterior["x3"].mean()), abs=0.03)
 
 
 def test_bambis_own_linear_predictor_handles_several_offsets():
     model = bmb.Model("y ~ offset(x1) + x2 + offset(x3) + x4", nine(), priors=hs(p0=1))
     idata = model.fit(random_seed=1, progressbar=False)
-    mean, new = idata.posterior.ds.mean(), nine(2)
+    mean, new = idata.posterior.dataset.mean(), nine(2)
     expected = mean["Intercept"].item() + new.x1 + new.x3
     expected += mean["x2"].item() * new.x2 + mean["x4"].item() * new.x4
     found = model.parameters["mu"].predict(idata, new).mean(["chain", "draw"])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bambi_horseshoe import hs, tau0
-from bambi_horseshoe.adapter.design import design_of, response_of
+from bambi_horseshoe.adapter.reading.design import design_of, response_of
 from bambi_horseshoe.adapter.rows import on_rows
 from tests.helpers import nine
 

@@ -1,6 +1,9 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import selection
 from tests.helpers import DATA
@@ -37,3 +40,28 @@ def test_projected_draws(case):
     for name, theirs in pd.read_csv(DATA / f"{case}_projected.csv").items():
         ours = posterior["g"].sel(g_dim=name[2:-1]) if name.startswith("g[") else posterior[name]
         np.testing.assert_allclose(ours.to_numpy().ravel(), theirs, atol=0.005, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*refits have not converged")
+@pytest.mark.parametrize("method", ["forward", "l1"])
+@pytest.mark.parametrize("family", ["gaussian", "bernoulli"])
+def test_kfold_and_l1_on_rstanarms_refits(family, method):
+    expected = json.loads((DATA / "l1_and_kfold.json").read_text())[family]
+    data = pd.read_csv(DATA / f"{family}_data.csv")
+    names, folds = sorted(expected[method]["ranking"]), np.arange(len(data)) % 3
+
+    def predictions(draws):
+        draws = np.array(draws)
+        eta = draws[:, :1] + draws[:, 1 : 1 + len(names)] @ data[names].to_numpy().T
+        return (eta, draws[:, -1]) if family == "gaussian" else (expit(eta), None)
+
+    def refit(train, _, seed):
+        (held_out,) = set(folds) - set(folds[train.index])
+        return predictions(expected["draws"][1 + held_out])
+
+    formula, whole = f"y ~ {' + '.join(names)}", predictions(expected["draws"][0])
+    reference = selection.reference_model(formula, data, *whole, family=family, refit=refit)
+    result = selection.cv_varsel(reference, method=method, folds=folds, nclusters=1)
+    assert result.ranking == expected[method]["ranking"]
+    for column in ("elpd", "elpd_se"):
+        np.testing.assert_allclose(result.summary()[column], expected[method][column], atol=0.01)

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from scipy import special, stats
 
-from bambi_horseshoe.adapter.design import design_of
+from bambi_horseshoe.adapter.reading.design import design_of
 from bambi_horseshoe.design import Draws
 from selection.reference import as_reference
 from selection.submodel import Submodel

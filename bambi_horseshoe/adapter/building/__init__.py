@@ -1,0 +1,1 @@
+"""A frame and expanded terms to Bambi's response, terms and design matrices."""

@@ -1,0 +1,1 @@
+"""`model.fit()`, by the fast sampler or by NUTS."""

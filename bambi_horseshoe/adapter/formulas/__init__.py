@@ -1,0 +1,1 @@
+"""Formula text to the terms that it stands for."""

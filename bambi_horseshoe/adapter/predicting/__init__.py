@@ -1,0 +1,1 @@
+"""New rows to design columns, predictions and log densities."""

@@ -1,0 +1,50 @@
+"""A frame of new rows, checked against the columns that a formula needs."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Array
+from ...messages import listed
+from ..building.frame import check_frame
+
+
+class Column(NamedTuple):
+    name: str
+    numeric: bool
+
+
+def checked(data: pd.DataFrame, needed: Iterable[Column]) -> pd.DataFrame:
+    """The needed columns: all present, complete, and numbers where they were numbers."""
+    numeric: dict[str, bool] = {}
+    for column in needed:
+        numeric[column.name] = column.numeric or numeric.get(column.name, False)
+    kinds = [
+        pd.DataFrame(np.empty((0, len(names)), dtype), columns=pd.Index(names, dtype=object))
+        for dtype, wanted in ((float, True), (object, False))
+        for names in [[name for name in numeric if numeric[name] == wanted]]
+    ]
+    return check_frame(data, numeric, pd.concat(kinds, axis=1))
+
+
+def level_codes(values: Any, levels: Sequence[Any]) -> Array:
+    """Each value's place in `levels`. Those not in it get -1, -2, ... by first appearance."""
+    codes, distinct = pd.factorize(np.asarray(values, dtype=object), use_na_sentinel=False)
+    # Text is the fallback, because files turn 7 into "7" and dates into their text.
+    place: dict[Any, int] = {str(level): i for i, level in enumerate(levels)}
+    place |= {level: i for i, level in enumerate(levels)}
+    found = np.array([place.get(value, place.get(str(value), -1)) for value in distinct])
+    return np.where(found < 0, -np.cumsum(found < 0), found)[codes]
+
+
+def known_codes(values: Any, levels: Sequence[Any], name: str) -> Array:
+    codes = level_codes(values, levels)
+    if codes.min() < 0:
+        unseen = dict.fromkeys(np.asarray(values, dtype=object)[codes < 0])
+        raise ValueError(
+            f"In the new data, {name!r} has a level that the model has not seen: "
+            f"{listed(unseen)}. It knows {listed(levels)}. Recode or drop those rows."
+        )
+    return codes

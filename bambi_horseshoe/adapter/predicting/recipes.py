@@ -1,0 +1,180 @@
+"""How each kind of term turns new rows into design columns, with all it learnt from the old."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Array
+from ..building.checks import evaluating, require_finite, require_rows
+from ..formulas.syntax import render
+from .expressions import (
+    Expression,
+    as_labels,
+    columns_in,
+    evaluate,
+    expression_of,
+    source,
+    translate,
+)
+from .new_data import Column, known_codes, level_codes
+
+
+class Factor(NamedTuple):
+    """One variable or call in a term."""
+
+    text: str
+    expression: Expression
+    levels: list[Any] | None = None
+    contrasts: Array | None = None  # (levels, columns)
+
+    @classmethod
+    def of(cls, component: Any, frame: pd.DataFrame) -> "Factor":
+        text, expression = source(component), expression_of(component, frame)
+        if component.kind != "categoric":
+            return cls(text, expression)
+        coding = getattr(component.contrast_matrix, "matrix", None)
+        return cls(text, as_labels(expression), list(component.levels), coding)
+
+    @classmethod
+    def of_argument(cls, lazy: Any, env: Any, frame: pd.DataFrame) -> "Factor":
+        return cls(render(lazy), translate(lazy, env, frame))
+
+    def with_levels(self, levels: list[Any]) -> "Factor":
+        return Factor(self.text, as_labels(self.expression), levels)
+
+    def raw(self, data: pd.DataFrame) -> Array:
+        if isinstance(self.expression, Column):
+            return data[self.expression.name].to_numpy()
+        with evaluating(self.text):
+            values = np.asarray(evaluate(self.expression, data))
+        values = np.full(len(data), values) if values.ndim == 0 else values
+        require_rows(self.text, values, len(data))
+        return values
+
+    def numbers(self, data: pd.DataFrame) -> Array:
+        """Its (rows, columns) values."""
+        if self.contrasts is not None:
+            return self.contrasts[self.codes(data)]
+        values = self.raw(data).astype(float, copy=False).reshape(len(data), -1)
+        require_finite(self.text, values, data.index)
+        return values
+
+    def codes(self, data: pd.DataFrame) -> Array:
+        return known_codes(self.raw(data), self.levels or [], self.text)
+
+
+class Product(NamedTuple):
+    """A common term. With no factors it is the intercept."""
+
+    factors: tuple[Factor, ...]
+
+    @classmethod
+    def of(cls, term: Any, frame: pd.DataFrame) -> "Product":
+        return cls(tuple(Factor.of(part, frame) for part in getattr(term, "components", ())))
+
+    @property
+    def text(self) -> str:
+        return ":".join(factor.text for factor in self.factors) or "1"
+
+    def needs(self) -> Iterator[Column]:
+        return columns_in(*(factor.expression for factor in self.factors))
+
+    def values(self, data: pd.DataFrame) -> Array:
+        blocks = [factor.numbers(data) for factor in self.factors]
+        return reduce(_every_product, blocks) if blocks else np.ones((len(data), 1))
+
+
+class GroupedRows(NamedTuple):
+    """A group-specific term on some rows, without the zeros."""
+
+    group: Array  # each row's level; groups that the fit has not seen are -1, -2, ...
+    x: Array  # (rows, effects)
+
+
+class Grouped(NamedTuple):
+    """A group-specific term."""
+
+    effects: Product
+    grouping: tuple[Factor, ...]
+
+    @classmethod
+    def of(cls, term: Any, frame: pd.DataFrame) -> "Grouped":
+        grouping = [Factor.of(part, frame) for part in term.factor.components]
+        return cls(
+            Product.of(term.expr, frame), tuple(f._replace(contrasts=None) for f in grouping)
+        )
+
+    @property
+    def text(self) -> str:
+        effects = f"0 + {self.effects.text}" if self.effects.factors else "1"
+        return f"({effects}|{Product(self.grouping).text})"
+
+    def needs(self) -> Iterator[Column]:
+        return Product(self.effects.factors + self.grouping).needs()
+
+    def values(self, data: pd.DataFrame) -> GroupedRows:
+        levels = [factor.levels or [] for factor in self.grouping]
+        labels = [factor.raw(data) for factor in self.grouping]
+        codes = np.array(list(map(level_codes, labels, levels)))
+        group = np.ravel_multi_index(tuple(codes.clip(0)), [len(known) for known in levels])
+        if (new := (codes < 0).any(axis=0)).any():
+            group[new] = -1 - np.unique(codes[:, new], axis=1, return_inverse=True)[1].ravel()
+        return GroupedRows(group, self.effects.values(data))
+
+    def names_at(self, data: pd.DataFrame, rows: Array) -> list[str]:
+        """The distinct groups of some rows."""
+        labels = [factor.raw(data)[rows] for factor in self.grouping]
+        return list(dict.fromkeys(":".join(map(str, row)) for row in zip(*labels, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    """An `hsgp` term: PyMC's basis of sines, one set for each level of `by`."""
+
+    text: str
+    inputs: tuple[Factor, ...]
+    by: Factor | None
+    centre: Array  # (levels, inputs)
+    boundary: Array  # (levels, inputs)
+    divisor: float
+    sizes: Array  # (inputs,)
+
+    @classmethod
+    def of(cls, term: Any, frame: pd.DataFrame) -> "Smooth":
+        call, env = term.term.components[0].call, term.term.components[0].env
+        inputs = tuple(Factor.of_argument(arg, env, frame) for arg in call.args)
+        by, parts = None, [term.data]
+        if term.by_levels is not None:
+            by = Factor.of_argument(call.kwargs["by"], env, frame)
+            by = by.with_levels(term.by_levels.tolist())
+            parts = [term.data[term.by == level] for level in range(len(term.by_levels))]
+        centre = np.array([(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts])
+        divisor = float(term.maximum_distance) if term.scale_predictors else 1.0
+        return cls(render(call), inputs, by, centre, np.array(term.L, float), divisor, term.m)
+
+    def needs(self) -> Iterator[Column]:
+        return Product(self.inputs + ((self.by,) if self.by else ())).needs()
+
+    def values(self, data: pd.DataFrame) -> Array:
+        x = np.hstack([factor.numbers(data) for factor in self.inputs])
+        return self.basis(x, self.by.codes(data) if self.by else None)
+
+    def basis(self, x: Array, level: Array | None) -> Array:
+        level = np.zeros(len(x), int) if level is None else level
+        boundary = self.boundary[level]
+        phase = np.pi / 2 * ((x - self.centre[level]) / self.divisor / boundary + 1)
+        waves = np.ones((len(x), np.prod(self.sizes)))
+        for axis, order in enumerate(np.meshgrid(*(np.arange(1, m + 1) for m in self.sizes))):
+            waves *= np.sin(phase[:, [axis]] * order.ravel()) / np.sqrt(boundary[:, [axis]])
+        return _every_product(np.eye(len(self.centre))[level], waves)
+
+
+type Recipe = Product | Grouped | Smooth
+
+
+def _every_product(left: Array, right: Array) -> Array:
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)

@@ -1,0 +1,1 @@
+"""Which term has which prior, and the defaults around a horseshoe."""

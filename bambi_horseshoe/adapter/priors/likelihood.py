@@ -1,0 +1,120 @@
+"""Any Bambi model's likelihood as a NumPy function of its parameters, with nothing compiled."""
+
+from collections.abc import Callable
+from numbers import Real
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from bambi import Model
+from bambi.backend import PyMCModel
+from bambi.backend.terms import ResponseTerm
+from bambi.families.multivariate import MultivariateFamily
+from bambi.families.univariate import BinomialBaseFamily
+
+from ...arrays import Array
+from ...families import Family, Response
+from ..reading.design import numpy_family, response_of
+
+# A linear predictor, (rows,) or (rows, classes), for each parameter that has a formula, and the
+# value of each other one.
+type Values = dict[str, Array]
+type LogLikelihood = Callable[[Values], Array]
+
+# In standard errors of one row: small enough for a derivative, large enough against rounding.
+STEP = 0.02
+
+
+def observations(model: Model) -> Response:
+    """The response of any family. A multivariate one has a column for each class."""
+    term, data = model.response_term, np.squeeze(model.response_term.data)
+    if isinstance(model.family, MultivariateFamily):
+        return Response.of(data, trials=data.sum(axis=1))
+    if data.ndim == 1:
+        return Response.of(data)
+    if isinstance(model.family, BinomialBaseFamily):
+        return Response.of(data[:, 0], trials=data[:, 1])
+    return Response.of(data[:, 0], **({"weights": data[:, 1]} if term.is_weighted else {}))
+
+
+def fixed_values(model: Model) -> Values:
+    """The parameters that were given a number for a prior."""
+    priors = {name: component.prior for name, component in model.marginal_parameters.items()}
+    return {name: np.array(p, dtype=float) for name, p in priors.items() if isinstance(p, Real)}
+
+
+def pointwise(model: Model, example: Values) -> LogLikelihood:
+    """The log-likelihood of each row, for values with the shapes of `example`."""
+    family = numpy_family(model)
+    if family is None:
+        return _from_graph(model, example)
+    response = response_of(model)
+
+    def evaluate(values: Values) -> Array:
+        return family.log_density(*family_arguments(family, values), response)[0]
+
+    return evaluate
+
+
+def family_arguments(family: Family, values: Values) -> tuple[Array, Array]:
+    aux = np.concatenate([[], *(np.ravel(values[name]) for name in family.parameters)])
+    return np.atleast_2d(values[family.parent].T)[None], aux[None]
+
+
+def _from_graph(model: Model, example: Values) -> LogLikelihood:
+    inputs = {name: pytensor.shared(v, shape=v.shape) for name, v in example.items()}
+
+    def components(names: Any) -> dict[str, SimpleNamespace]:
+        return {name: SimpleNamespace(output=inputs[name]) for name in names}
+
+    rows = np.arange(model.response_term.shape[0])
+    with pm.Model(coords={"__obs__": rows}, model=None) as graph:
+        backend = SimpleNamespace(
+            model=graph,
+            INVLINKS=PyMCModel.INVLINKS,
+            constant_components=components(model.marginal_parameters),
+            distributional_components=components(model.conditional_parameters),
+        )
+        ResponseTerm(model.response_term, model.family).build(backend, model)
+        function = pm.compile([], graph.logp(sum=False)[0], mode="FAST_COMPILE")
+
+    def evaluate(values: Values) -> Array:
+        for name, value in values.items():
+            inputs[name].set_value(value)
+        with np.errstate(all="ignore"):
+            return function().reshape(len(rows), -1).sum(axis=1)
+
+    return evaluate
+
+
+def row_information(log_likelihood: LogLikelihood, at: Values, name: str, unit: float) -> Array:
+    """What each row says about the linear predictor of `name`, averaged over any classes."""
+    eta = at[name]
+    directions = np.eye(eta.shape[1]) if eta.ndim == 2 else [1.0]
+    return np.mean(
+        [
+            _curvature(lambda step, to=to: log_likelihood(at | {name: eta + step * to}), unit)  # type: ignore[misc]
+            for to in directions
+        ],
+        axis=0,
+    )
+
+
+def _curvature(along: Callable[[float], Array], unit: float) -> Array:
+    centre = along(0.0)
+
+    def differences(step: float) -> tuple[Array, Array]:
+        with np.errstate(invalid="ignore"):
+            up, down = ((along(side * step) - centre) / step for side in (1, -1))
+            bend, square = -(up + down) / step, (up**2 + down**2) / 2
+        return np.where(np.isfinite(bend), bend, 0), np.where(np.isfinite(square), square, 0)
+
+    rough = differences(1e-4 * unit)[1].mean()
+    step = STEP * min(unit, rough**-0.5 if rough > 0 else unit)
+    (wide, _), (narrow, squares) = differences(step), differences(step / 2)
+    # A density with a kink, such as the Laplace, has no second derivative to go by.
+    if wide.sum() > 0 and np.abs(wide - narrow).sum() < 0.05 * wide.sum():
+        return (4 * narrow - wide) / 3
+    return np.full_like(squares, squares.mean())

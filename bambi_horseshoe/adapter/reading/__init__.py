@@ -1,0 +1,1 @@
+"""Between a model with its DataTree and plain arrays."""

@@ -1,0 +1,116 @@
+"""Tell whether draws come from a model, beyond having the variables that it needs."""
+
+import re
+from typing import Any
+
+import bambi as bmb
+import numpy as np
+import xarray as xr
+
+from ...arrays import Array
+from ...messages import listed
+from ..building.names import variable_name
+from ..predicting.outcome import fitted_values
+from .variables import OBSERVATION, Posterior, mismatch
+
+# The parameters of the usual families, whose presence gives another family away.
+DISPERSIONS = {"sigma", "alpha", "kappa", "nu", "psi", "threshold"}
+
+
+def fingerprint(model: bmb.Model) -> dict[str, Any]:
+    """Attributes for a posterior that change with the family and the data, but not with order."""
+    return {"family": _family(model), "predictor_checksum": _checksum(model)}
+
+
+def check_origin(model: bmb.Model, idata: xr.DataTree, posterior: Posterior) -> None:
+    """Raise an error that says what differs, if the draws are another model's."""
+    check_variables(model, posterior)
+    stated = posterior.group.attrs.get("predictor_checksum")
+    if "observed_data" in idata.children:
+        _check_response(model, idata.children["observed_data"], any_order=stated is not None)
+    if stated is not None and abs(stated - _checksum(model)) > 1e-4:
+        raise mismatch("they were fitted to other values of the predictors or offsets")
+
+
+def check_variables(model: bmb.Model, posterior: Posterior) -> None:
+    """The part of `check_origin` that does not look at the data."""
+    if foreign := _foreign_variables(model, posterior):
+        raise mismatch(f"the posterior has {listed(foreign)}, which the model lacks")
+    if (stated := posterior.group.attrs.get("family", _family(model))) != _family(model):
+        raise mismatch(f"their family is {stated}, but the model's is {_family(model)}")
+
+
+def _family(model: bmb.Model) -> str:
+    link = model.family.link[model.family.likelihood.parent].name
+    return f"{model.family.name} with the {link} link"
+
+
+def _checksum(model: bmb.Model) -> float:
+    y = fitted_values(model)["y"]
+    y = np.abs(y.reshape(len(y), -1)[:, 0])
+    weights = 1 + y / (y.mean() or 1.0)  # these tie each row's predictors to its response
+    sizes = [
+        weights @ np.abs(np.asarray(term.data, dtype=float))
+        for component in model.conditional_parameters.values()
+        for term in (*component.common_terms.values(), *component.offset_terms.values())
+    ]
+    totals = np.hstack([1.0, *sizes])
+    return float(np.log(totals[totals > 0]).sum())
+
+
+def _foreign_variables(model: bmb.Model, posterior: Posterior) -> list[str]:
+    """Variables that look like another model's. What users derive and add themselves is let be."""
+    components = model.parameters.values()
+    terms = [term for c in model.conditional_parameters.values() for term in c.terms.values()]
+    known = {variable_name(part) for part in (*terms, *components)}
+    others = [
+        str(name)
+        for name, variable in posterior.variables.items()
+        if name not in known and "draw" in variable.dims[:2] and name != "draw"
+        if OBSERVATION not in variable.dims
+    ]
+    if not others:
+        return []
+    columns, stems = set(map(str, model.data.columns)), {_stem(name) for name in known}
+
+    def belongs_to_a_term(name: str) -> bool:  # as 1|g_sigma does
+        return any(name[: found.start()] in known for found in re.finditer("_", name))
+
+    def looks_like_a_term(name: str) -> bool:
+        return name in DISPERSIONS or _stem(name) in stems or bool(re.search("[:|(]", name))
+
+    return [
+        name
+        for name in others
+        if name in columns
+        or name.endswith("Intercept")
+        or (looks_like_a_term(name) and not belongs_to_a_term(name))
+    ]
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _check_response(model: bmb.Model, observed: xr.DataTree, any_order: bool) -> None:
+    name, y = variable_name(model.response_term), fitted_values(model)["y"]
+    if not (names := list(observed.data_vars)):
+        return
+    theirs = name if name in names else names[0]
+    values = np.atleast_1d(observed.variables[theirs].values)
+    if len(values) != len(y):
+        raise mismatch(f"they were fitted to {len(values):,} rows, but it has {len(y):,}")
+    values, y = (np.asarray(v, dtype=float).reshape(len(y), -1)[:, 0] for v in (values, y))
+    if not (differing := _differing(values, y)):
+        return
+    reordered = not _differing(np.sort(values), np.sort(y))
+    if reordered and any_order:  # the checksum then tells whether whole rows have moved
+        return
+    if theirs != name:
+        raise mismatch(f"they were fitted to the response {theirs!r}, not {name!r}")
+    how = "has its values in another order" if reordered else "has other values"
+    raise mismatch(f"its response {name!r} {how}, differing in {differing:,} of {len(y):,} rows")
+
+
+def _differing(a: Array, b: Array) -> int:
+    return int(np.count_nonzero(np.abs(a - b) > 1e-6 * np.abs(b) + 1e-6 * np.ptp(b)))
