@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from bambi.defaults.families import BUILTIN_FAMILIES
 
+import selection
 from bambi_horseshoe import hs, summary
 from tests.helpers import fitted, simulate
 
@@ -110,7 +111,7 @@ def test_the_default_fit_converges_and_finds_the_signal(family):
     [
         ("censored(positive, status) ~ x1 + ... + x5", "weibull", None),
         ("event ~ x1 + ... + x5 + (1|g)", "bernoulli", "probit"),
-        ("real ~ x1 + ... + x5 + hsgp(trials * x5, m=6, c=1.5)", "gaussian", None),
+        ("real ~ x1 + ... + x5 + hsgp(x5, m=6, c=1.5, by=status)", "gaussian", None),
         ("weighted(real, positive) ~ 0 + x1 + ... + x5", "gaussian", None),
     ],
 )
@@ -127,6 +128,19 @@ def test_a_horseshoe_on_sigma_has_its_own_tau():
     table = summary(model, idata)
     for name, truth in {"x1": 0.8, "sigma_x3": 0.6, "sigma_x1": 0}.items():
         assert abs(table["mean"][name] - truth) < 3 * table["sd"][name]
+
+
+def test_a_smooth_term_beside_the_horseshoe():
+    curve = np.sin(2 * X.x5)
+    data = DATA.assign(y=ETA + curve + np.random.default_rng(1).normal(0, 0.3, ROWS))
+    model, idata = fitted("y ~ x1 + ... + x4 + hsgp(x5, m=12, c=1.5)", data, priors=hs(p0=2))
+    name = "hsgp(x5, m=12, c=1.5)"
+    sampled = idata.posterior[name]
+    assert np.corrcoef(sampled.mean(["chain", "draw"]), curve)[0, 1] > 0.98
+    model.predict(idata, data=data)
+    np.testing.assert_allclose(idata.posterior[name], sampled, atol=1e-8)
+    result = selection.cv_varsel(model, idata, random_seed=1)
+    assert set(result.ranking[:3]) == {"x1", "x2", name}
 
 
 def test_a_custom_family():

@@ -16,7 +16,7 @@ from bambi.backend.model_components import (
     DistributionalComponent,
     ResponseComponent,
 )
-from bambi.backend.terms import CommonTerm
+from bambi.backend.terms import CommonTerm, HSGPTerm
 from bambi.backend.utils import get_distribution_from_prior, noncentered_default_for
 from bambi.terms import GroupSpecificTerm
 from pymc.distributions import transforms
@@ -25,6 +25,8 @@ from pymc.logprob.transforms import Transform
 from ...arrays import Array
 from ...calibration import Calibrated
 from ..building.names import horseshoe_variables, variable_name
+from ..predicting.outcome import fitted_frame
+from ..predicting.recipes import Smooth
 from ..priors.defaults import columns_of, is_centred, shrunk_terms
 from ..priors.likelihood import observations
 from ..reading.readout import horseshoe_of
@@ -116,6 +118,32 @@ class Predictor(DistributionalComponent):
             x = np.ascontiguousarray(x[:, calibrated.live])
             self.coefficients = self._horseshoe(pymc_backend, calibrated, x)
             self.output += pt.dot(x, self.coefficients)
+
+    def build_hsgp_terms(self, bmb_model: Model, pymc_backend: Any) -> None:
+        """Bambi's own builder passes PyMC an argument that it no longer has."""
+        for term in self.component.hsgp_terms.values():
+            if term.drop_first:
+                raise ValueError(f"PyMC no longer has drop_first. Leave it out of {term.name}.")
+            builder, smooth = HSGPTerm(term), Smooth.of(term, fitted_frame(bmb_model))
+            pymc_backend.model.add_coords(builder.coords)
+            name, kernels = builder.name, builder.get_covariance_functions()
+            spectra = [
+                kernel.power_spectral_density(np.pi / 2 * smooth.orders / boundary)
+                for kernel, boundary in zip(kernels, smooth.boundary, strict=True)
+            ]
+            dims = (f"{name}_weights_dim", *[f"{name}_by"] * (term.by_levels is not None))
+            shape = (len(smooth.orders), len(spectra))[: len(dims)]
+            basis = smooth.basis(term.data, term.by)
+            x = basis.reshape(len(basis), len(spectra), -1).swapaxes(1, 2).reshape(basis.shape)
+            # At high frequencies the density underflows, where its root has no gradient.
+            sd = pt.sqrt(pt.stack(spectra, axis=1) + 1e-200).reshape(
+                shape + (1,) * len(self.classes)
+            )
+            weights = partly_centred(
+                f"{name}_weights", sd, self._information(x, shape), (*dims, *self.classes)
+            )
+            values = pt.dot(x, weights.reshape((x.shape[1], *map(len, self.classes.values()))))
+            self.output += pm.Deterministic(name, values, dims=("__obs__", *self.classes))
 
     def build_offsets(self) -> None:
         for offset in self.component.offset_terms.values():

@@ -163,13 +163,19 @@ class Smooth:
         x = np.hstack([factor.numbers(data) for factor in self.inputs])
         return self.basis(x, self.by.codes(data) if self.by else None)
 
+    @property
+    def orders(self) -> Array:
+        """How many half waves each basis function has along each input."""
+        grids = np.meshgrid(*(np.arange(1, m + 1) for m in self.sizes))
+        return np.column_stack([grid.ravel() for grid in grids])
+
     def basis(self, x: Array, level: Array | None) -> Array:
         level = np.zeros(len(x), int) if level is None else level
         boundary = self.boundary[level]
         phase = np.pi / 2 * ((x - self.centre[level]) / self.divisor / boundary + 1)
         waves = np.ones((len(x), np.prod(self.sizes)))
-        for axis, order in enumerate(np.meshgrid(*(np.arange(1, m + 1) for m in self.sizes))):
-            waves *= np.sin(phase[:, [axis]] * order.ravel()) / np.sqrt(boundary[:, [axis]])
+        for axis, order in enumerate(self.orders.T):
+            waves *= np.sin(phase[:, [axis]] * order) / np.sqrt(boundary[:, [axis]])
         return _every_product(np.eye(len(self.centre))[level], waves)
 
 
