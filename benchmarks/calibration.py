@@ -15,7 +15,7 @@ from scipy import stats
 
 DRAWS, THINNING = 100, 5
 # Rows and shrunk columns. They reach the D × D form, the n × n form and the working set.
-SHAPES = {"tall": (40, 5), "wide": (12, 25), "very wide": (15, 120)}
+SHAPES = {"tall": (80, 5), "wide": (12, 25), "very wide": (15, 120)}
 LEVELS = 4
 
 

@@ -118,6 +118,8 @@ class HorseshoeModel(bambi.Model):
 
         There are 4 chains whatever `cores` is. With no `inference_method`, the fast sampler runs
         where it covers the model and NUTS elsewhere; "pymc" or "nutpie" always gives NUTS.
+        The fast sampler also takes `target_ess`, the bulk ESS to aim at, and runs as many sweeps
+        between draws as that needs.
 
         Returns
         -------

@@ -38,13 +38,16 @@ class Layout:
         return self.shrunk > FEW_COLUMNS and 10 * len(self.data.y) < self.shrunk**2
 
     @property
+    def can_augment(self) -> bool:
+        """Pólya-Gamma draws cost time by the trial."""
+        return self.data.family == codes.LOGISTIC and bool(self.data.trials.mean() <= 10)
+
+    @property
     def needs_surrogate(self) -> bool:
-        """Pólya-Gamma draws cost time by the trial, and X'WX in every sweep."""
-        if self.data.family != codes.LOGISTIC:
-            return self.data.family != codes.GAUSSIAN
-        y, trials = self.data.y, self.data.trials
-        rarer = min(y.sum(), (trials - y).sum())
-        return bool(trials.mean() > 10 or rarer >= 20 * self.columns)
+        """With many rows it beats augmentation, which forms X'WX in every sweep."""
+        if self.can_augment:
+            return len(self.data.y) > 10 * self.columns
+        return self.data.family != codes.GAUSSIAN
 
     def split(self, values: Array) -> list[Array]:
         """A trace's coefficients, local scales and shared scales."""

@@ -19,11 +19,13 @@ from .layout import Layout, arrange
 from .problem import Problem, Samples
 from .surrogate import LOOSE, UNCORRECTED
 from .sweep import Trace
-from .warmup import first_kernel, improved, relocated
+from .warmup import augmented, first_kernel, improved, relocated
 
 NEWTON_STEPS, FIRST_STAGES, STAGE_DRAWS = 8, (20, 30), 100
 # Warm-up ends when a stage has this ESS for each chain.
 SETTLED_ESS = 15
+# A surrogate that needs more for each draw fits badly, as near separation.
+MOST_SURROGATE_SWEEPS = 4
 # The ESS to aim at, as a share of the draws; and the share where sweeps cost next to nothing.
 TARGET, CHEAP_TARGET = 0.25, 0.8
 # Work for each draw, in the unit of `Trace.work`: roughly a third of a nanosecond.
@@ -38,6 +40,7 @@ def sample(
     chains: int = 4,
     cores: int | None = None,
     seed: Seed = None,
+    target_ess: int | None = None,
     progressbar: bool = True,
 ) -> Samples:
     """Draw from the posterior. `tune` is the least number of warm-up sweeps for each chain.
@@ -51,7 +54,9 @@ def sample(
             runner = Chains(layout, first_kernel(layout), rngs, cores or available_cores())
             runner.compile()
         with progress_bar("Warming up", 1, progressbar) as report:
-            sweeps, most = _warm_up(runner, tune or 0, report)
+            per_effective, work = _warm_up(runner, tune or 0, report)
+        share = target_ess / (chains * draws) if target_ess else None
+        sweeps, most = _sweeps_per_draw(per_effective, work, share), _most_sweeps(work)
         trace, interrupted = runner.trace(draws), False
         try:
             with progress_bar("Sampling", 1, progressbar) as report:
@@ -78,8 +83,8 @@ def _check_memory(problem: Problem, chains: int, draws: int) -> None:
     )
 
 
-def _warm_up(runner: Chains, least: int, report: Callable[[float], None]) -> tuple[int, int]:
-    """Double the stages until one mixes. Returns the sweeps for each draw, and the most allowed."""
+def _warm_up(runner: Chains, least: int, report: Callable[[float], None]) -> tuple[float, float]:
+    """Double the stages until one mixes. Returns the sweeps per effective draw, and their work."""
     layout, chains, share = runner.layout, len(runner.rngs), 1.0
 
     def stage(draws: int, sweeps: int, adaptation: float) -> Array:
@@ -101,16 +106,27 @@ def _warm_up(runner: Chains, least: int, report: Callable[[float], None]) -> tup
         values = stage(STAGE_DRAWS, sweeps, 0.05 / math.sqrt(sweeps))
         done += STAGE_DRAWS * sweeps
         work = (runner.work.sum() - before) / (chains * STAGE_DRAWS * sweeps)
-        most, ess = max(int(MOST_WORK / work), 4), _worst_ess(layout, values) / chains
+        ess = _worst_ess(layout, values) / chains
         runner.kernel = improved(runner.kernel, layout, values)
-        if done >= least and (ess >= SETTLED_ESS or 2 * sweeps > most):
+        if done >= least and (ess >= SETTLED_ESS or 2 * sweeps > _most_sweeps(work)):
             break
         sweeps *= 2
+        if sweeps > MOST_SURROGATE_SWEEPS and runner.kernel.surrogate and layout.can_augment:
+            runner.kernel, sweeps = augmented(runner.kernel), 1
+            runner.compile()
     runner.adapt_at(0.0)
     report(share)
-    per_effective = sweeps * STAGE_DRAWS / ess
-    cheap = min(CHEAP_TARGET * per_effective + 1, CHEAP_WORK / work)
-    return min(max(math.ceil(TARGET * per_effective), int(cheap)), most), most
+    return sweeps * STAGE_DRAWS / ess, work
+
+
+def _most_sweeps(work: float) -> int:
+    return max(int(MOST_WORK / work), 4)
+
+
+def _sweeps_per_draw(per_effective: float, work: float, share: float | None) -> int:
+    """`share` is the ESS that was asked for, over the number of draws."""
+    cheap = 0 if share else int(min(CHEAP_TARGET * per_effective + 1, CHEAP_WORK / work))
+    return min(max(math.ceil((share or TARGET) * per_effective), cheap), _most_sweeps(work))
 
 
 def _worst_ess(layout: Layout, values: Array) -> float:

@@ -18,7 +18,7 @@ from .polya_gamma import augment
 from .shared_scales import update_shared_scales
 from .state import Block, Likelihood, Priors, Pseudo, State, Tuning
 from .surrogate import CLOSE, Surrogate, surrogate_step
-from .switches import leap, swap_columns
+from .switches import MOST_ATTEMPTS, leap, swap_columns
 from .vectors import add_scaled, assign
 from .working_set import draw_working_set, redraw_small_columns, reweighted
 
@@ -88,9 +88,10 @@ def advance(
                 update_second_scales(priors, state, block.members, rng)
             if relevance is not None:
                 redraw_small_columns(data, priors, state, low, high, rng)
-                swap_columns(data, priors, tuning, state, len(block.members), rng)
+                attempts = min(len(block.members), MOST_ATTEMPTS)
+                swap_columns(data, priors, tuning, state, attempts, rng)
                 if data.family != codes.GAUSSIAN:
-                    leap(data, priors, tuning, state, 2 * len(block.members), rng)
+                    leap(data, priors, tuning, state, 2 * attempts, rng)
             update_free_variances(priors, state, rng)
             size = free - priors.lead + len(block.members) + 10
             trace.work[chain] += size * (

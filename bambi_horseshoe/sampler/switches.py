@@ -25,6 +25,8 @@ from .vectors import add_scaled, assign, inner
 
 # In standard errors: the largest scale at which a leap aims.
 FARTHEST = 20.0
+# In each sweep. A fit with more active columns than this has none that dominates.
+MOST_ATTEMPTS = 128
 
 
 @compiled

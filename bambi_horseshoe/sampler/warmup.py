@@ -12,7 +12,7 @@ from .working_set import reweighted
 
 NEIGHBOURS, LEAST_CORRELATION = 8, 0.5
 # A column's extra chance to join the working set, over the share of draws in which it is large.
-RELEVANCE = 4.0
+RELEVANCE = 2.0
 # The odds that a swap or a leap picks a column for having been large, and not at random.
 FAVOUR = 4
 # The sizes, in standard errors, from which columns keep their prior sd while tau moves.
@@ -35,14 +35,19 @@ def first_kernel(layout: Layout) -> Kernel:
         eta = layout.problem.family.link.predictor(start)
         return _under(kernel, layout, _parabola(layout, eta, eta, eta, 1.0), UNCORRECTED)
     if data.family == codes.LOGISTIC:
-        return kernel._replace(augmented=True)
+        return augmented(kernel)
     return _under(kernel, layout, kernel.pseudo, None)
+
+
+def augmented(kernel: Kernel) -> Kernel:
+    return kernel._replace(augmented=True, surrogate=None)
 
 
 def relocated(kernel: Kernel, layout: Layout, values: Array, quality: int) -> Kernel:
     """`kernel` with its surrogate expanded at the mean of some draws: one Newton step."""
     coefficients, _, scales = layout.split(values.mean(axis=(1, 2)))
-    eta = layout.data.offset + coefficients @ layout.data.x
+    # Far out the curvature vanishes, and nothing would hold the next step back.
+    eta = (layout.data.offset + coefficients @ layout.data.x).clip(-12, _highest(layout, 12))
     pseudo = _parabola(layout, eta, eta, eta, scales[codes.DISPERSION])
     return _under(kernel, layout, pseudo, quality)
 
@@ -81,6 +86,11 @@ def _under(kernel: Kernel, layout: Layout, pseudo: Pseudo, quality: int | None) 
     return kernel._replace(block=block, pseudo=pseudo, surrogate=surrogate)
 
 
+def _highest(layout: Layout, logistic: float) -> float:
+    """A bound on eta that keeps a count's mean from overflowing."""
+    return logistic if layout.data.family == codes.LOGISTIC else 40.0
+
+
 def _log_density(layout: Layout, eta: Array, dispersion: float) -> Array:
     family, eta = layout.problem.family, np.atleast_2d(eta)
     aux = np.full((len(eta), len(family.parameters)), dispersion)
@@ -89,8 +99,7 @@ def _log_density(layout: Layout, eta: Array, dispersion: float) -> Array:
 
 def _parabola(layout: Layout, low: Array, middle: Array, high: Array, dispersion: float) -> Pseudo:
     """The gaussian whose log density meets each row's log-likelihood at three values of eta."""
-    # Far outside this range, the curvature is lost to rounding or the mean overflows.
-    centre = middle.clip(-12, 12 if layout.data.family == codes.LOGISTIC else 40)
+    centre = np.minimum(middle, _highest(layout, np.inf))
     below, above = (middle - low).clip(0.01, 30), (high - middle).clip(0.01, 30)
     values = _log_density(layout, np.array([centre - below, centre, centre + above]), dispersion)
     left, right = (values[1] - values[0]) / below, (values[2] - values[1]) / above

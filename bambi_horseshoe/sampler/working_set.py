@@ -18,10 +18,10 @@ from .state import Block, Likelihood, Priors, Pseudo, State
 from .vectors import add_scaled, assign
 
 # The cutoff is log-normal around the size whose prior sd is this many standard errors.
-NEGLIGIBLE = 0.5
+NEGLIGIBLE = 0.8
 CUTOFF_SD = 0.6
 # Small columns admitted for each one that the prior puts above the cutoff.
-GUESTS = 1.5
+GUESTS = 1.0
 BATCH = 64
 
 

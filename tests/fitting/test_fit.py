@@ -53,6 +53,11 @@ def test_the_seed_alone_fixes_the_draws(family):
     assert not one.equals(other)
 
 
+def test_target_ess_sets_the_sweeps_between_draws(base):
+    low, high = (base[0].fit(target_ess=ess, random_seed=1) for ess in (500, 4000))
+    assert low.posterior.attrs["sweeps_per_draw"] < high.posterior.attrs["sweeps_per_draw"]
+
+
 def test_p0_is_a_global_scale_on_standardised_data():
     by_p0, by_scale = (
         fitted("y ~ .", nine(), priors=prior)[1]
@@ -117,7 +122,7 @@ def test_poisson_with_huge_exposures(grouped):
         assert 0.25 < idata.posterior["1|g_sigma"].median() < 0.55
 
 
-@pytest.mark.parametrize("rows", [3, 6, 60])
+@pytest.mark.parametrize("rows", [3, 6, 60, 1000])
 def test_separation_and_very_few_rows(rows):
     data = simulate(rows=rows, columns=5)
     model, idata = fitted("y ~ .", data.assign(y=data.x1 > data.x1.median()), "bernoulli")

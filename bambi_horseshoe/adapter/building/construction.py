@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from bambi.model_components import ConstantComponent, DistributionalComponent
 from bambi.models import ORDINAL_FAMILIES
-from bambi.terms import CommonTerm, OffsetTerm
+from bambi.terms import CommonTerm, HSGPTerm, OffsetTerm
 from bambi.utils import is_hsgp_term
 from formulae.environment import Environment
 
@@ -36,7 +36,20 @@ class ShrinkableTerm(CommonTerm):
         self.constant = self.kind != "intercept" and not varies.any()
 
 
+class SmoothTerm(HSGPTerm):
+    @property
+    def L(self) -> Any:
+        """Bambi scales the inputs but not their boundary, so its fit depends on their units."""
+        follows_inputs = self.c is not None and self.scale_predictors
+        return super().L / (self.maximum_distance if follows_inputs else 1)
+
+
 class Predictor(DistributionalComponent):
+    def add_hsgp_terms(self, priors: dict[str, Any]) -> None:
+        for name, term in self.design.common.terms.items():
+            if is_hsgp_term(term):
+                self.terms[name] = SmoothTerm(term, None, self.prefix)
+
     def add_common_terms(self, priors: dict[str, Any]) -> None:
         terms = self.design.common.terms
         offsets = [name for name, term in terms.items() if term.kind == "offset"]

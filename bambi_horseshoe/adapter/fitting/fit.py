@@ -41,6 +41,7 @@ def fit(
     cores: int | None = None,
     random_seed: Any = None,
     nuts: dict[str, Any] | None = None,
+    target_ess: int | None = None,
     **kwargs: Any,
 ) -> Any:
     """Bambi's `fit`, with the fast sampler wherever it covers the model and the arguments."""
@@ -50,7 +51,7 @@ def fit(
         include_response_params = include_mean
     stated = {"discard_tuned_samples": discard_tuned_samples, "init": init, "n_init": n_init}
     options = {k: v for k, v in (stated | {"nuts": nuts}).items() if v != NUTS_DEFAULTS[k]} | kwargs
-    sizes = _sizes(draws=draws, tune=tune, chains=chains, cores=cores)
+    sizes = _sizes(draws=draws, tune=tune, chains=chains, cores=cores, target_ess=target_ess)
     if not model.built:
         model.backend, model.built = Backend(model), True
     if method == "vi":
@@ -140,6 +141,8 @@ def _sample(
                 f"Sampling with NUTS, because only it takes {listed(options)}. Leave that out for "
                 "the fast sampler, which needs no tuning and is much quicker."
             )
+    if "target_ess" in sizes:
+        raise ValueError("Only the fast sampler takes target_ess. For NUTS, raise `draws` instead.")
     return run_nuts(model, method, **sizes, progressbar=progressbar, quiet=quiet, **options)
 
 
