@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from .arrays import Array, spans_to_indices
 
@@ -92,9 +93,19 @@ class Design:
             rows = np.flatnonzero(group >= 0)
             present, at = np.unique(group[rows], return_inverse=True)
             sds = draws.group_sds[name].reshape(*eta.shape[:2], -1, 1)
-            effects = sds * rng.standard_normal((*sds.shape[:3], len(present)))
+            effects = new_effects(sds, len(present), rng)
             eta[:, :, rows] += np.einsum("sken,ne->skn", effects[..., at], x[rows])
         return eta
+
+
+def new_effects(sds: Array, groups: int, rng: np.random.Generator) -> Array:
+    """Effects for unseen groups, (S, ..., groups), from sds that are (S, ..., 1).
+
+    They are stratified over the draws, because a group's rows all share its Monte Carlo error.
+    """
+    shape = (*sds.shape[:-1], groups)
+    strata = rng.random(shape).argsort(axis=0)
+    return sds * special.ndtri((strata + rng.random(shape)) / len(sds))
 
 
 def select_terms(terms: Sequence[Term], names: Iterable[str]) -> list[Term]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_LABELS = 40
 LONGEST_LABEL = 28
+MOST_UPRIGHT = 30  # characters along the axis, beyond which the names are turned
 MOST_CELLS_WITH_TEXT = 25
 
 
@@ -35,9 +36,11 @@ def plot_sizes(
     for own, rule in zip(axes, rules, strict=True):
         _draw_sizes(own, result, rule, deltas)
     sizes = _spaced(len(terms))
-    labels = [f"{_short(terms[size])}  {size}" for size in sizes]
+    names = {size: _short(terms[size]) for size in sizes}
+    upright = len(names) * max(map(len, list(names.values())[1:]), default=0) <= MOST_UPRIGHT
+    labels = [f"{n}\n{name}" if upright else f"{name}  {n}" for n, name in names.items()]
     for own in axes if ax is not None else axes[-1:]:
-        own.set_xticks(sizes, labels, rotation=90, parse_math=False)
+        own.set_xticks(sizes, labels, rotation=0 if upright else 90, parse_math=False)
         own.set_xlabel("Size, and the term added")
     return axes[0] if len(axes) == 1 else axes
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bambi_horseshoe.arrays import Array, chunks, spans_to_indices
-from bambi_horseshoe.design import Draws
+from bambi_horseshoe.design import Draws, new_effects
 from bambi_horseshoe.families import Curvature, Moments
 
 from ..grouping import Grouping, evenly_spaced
@@ -215,7 +215,7 @@ class Projector(ABC):
                 sd = np.sqrt(np.square(coefficients[..., at]).sum(axis=2) / freedom[at].sum())
                 # A group without rows, as in a fold that holds it out, is a new group.
                 unseen = at[basis.is_empty[own]]
-                coefficients[..., unseen] = rng.normal(0, sd[..., None], (*sd.shape, len(unseen)))
+                coefficients[..., unseen] = new_effects(sd[..., None], len(unseen), rng)
                 effects.append(sd)
             sds[term.name] = np.stack(effects, axis=2).reshape(len(aux), -1)
         wanted = spans_to_indices([basis.terms[term].columns for term in terms])

@@ -46,7 +46,7 @@ def score_submodels(
     advance: Advance = ignore,
 ) -> Scores:
     """The reference model's scores are left for the caller to fill in."""
-    basis, rng, fit = projector.basis, np.random.default_rng(seed), None
+    basis, fit = projector.basis, None
     scores = Scores.empty(test.family, plan.size, len(test.index))
     for size in range(plan.size + 1):
         terms = [*plan.candidates.base, *ranking[:size].tolist()]
@@ -55,10 +55,11 @@ def score_submodels(
         has_new_groups = design.new_groups or basis.is_empty[fit.columns].any()
         repeats = math.ceil(NEW_GROUP_DRAWS / len(fit.loss)) if has_new_groups else 1
         index = np.tile(np.arange(len(fit.loss)), repeats)
+        rng = np.random.default_rng(seed)  # alike for all sizes, which keeps the curve smooth
         draws = projector.draws(terms, fit.take(index), rng)
 
         def eta_of(rows: slice, design: Design = design, draws: Draws = draws) -> Array:
-            return design.take(rows).predictor(draws, rng)
+            return design.take(rows).predictor(draws, np.random.default_rng(seed))
 
         weights = targets.weights[0, index] / repeats
         score_rows(scores, size, test.family, eta_of, draws.aux, test.response, weights)
