@@ -82,13 +82,7 @@ class Refitter:
 
     def fit(self, rows: Array, seed: int, cores: int) -> tuple[bmb.Model, xr.DataTree]:
         """The model on `rows`, and its draws. Judging their convergence is left to the caller."""
-        try:
-            fold = on_rows(self.model, rows)
-        except ValueError as error:
-            raise ValueError(
-                f"The model cannot be fitted to the {len(rows):,} training rows of a fold, so use "
-                f"more or other folds. {error}"
-            ) from error
+        fold = on_rows(self.model, rows)
         quiet = {"progressbar": False, "quiet": True, "compute_convergence_checks": False}
         with _without_bambis_log():
             idata = fold.fit(**self.options, **quiet, cores=cores, random_seed=int(seed))

@@ -80,6 +80,22 @@ def test_units_and_order_change_nothing(base, y_power, x_power, shift, seed):
     assert_same_posterior(base[1], idata, [*NAMES, "sigma", "hs_tau"])
 
 
+def test_awkward_names_give_the_same_selection(base):
+    names = dict(
+        zip(
+            NAMES,
+            ["a b", "mg/dL", "é%", "hs_tau", "sigma", "12", "draw", "size", "row"],
+            strict=True,
+        )
+    )
+    renamed = selection.cv_varsel(
+        *fitted("y ~ .", nine(raw=True).rename(columns=names)), random_seed=1
+    )
+    assert renamed.ranking == [
+        names[term] for term in selection.cv_varsel(*base, random_seed=1).ranking
+    ]
+
+
 def test_renaming_levels_changes_nothing():
     data = nine().assign(f=np.resize(list("abc"), 100)).eval("y = y + (f == 'b')")
     renamed = data.assign(f=data.f.map({"a": "first", "b": "z", "c": "m"}))

@@ -10,8 +10,10 @@ import xarray as xr
 
 from selection.encoding import Decoder, Encoder
 from selection.storage import load
-from tests.helpers import DATA
-from tests.made_up import MODELS, made_up_fit, whole_submodel
+from tests import helpers
+from tests.made_up import MODELS, frame, made_up_fit, whole_submodel
+
+DATA, NEW = frame(), frame(9, seed=5)
 
 
 def submodel(formula, family="gaussian", **options):
@@ -156,8 +158,8 @@ def test_a_missing_folder_is_named(saved, tmp_path):
 
 def test_files_of_format_version_1_still_load():
     new = pd.DataFrame({"x": [0.5], "z": [1.5], "g": ["b"], "h": [20]})
-    result, small = (load(DATA / f"version_1_{kind}.nc") for kind in ("result", "submodel"))
-    expected = json.loads((DATA / "version_1_expected.json").read_text())
+    result, small = (load(helpers.DATA / f"version_1_{kind}.nc") for kind in ("result", "submodel"))
+    expected = json.loads((helpers.DATA / "version_1_expected.json").read_text())
     assert result.ranking == expected["ranking"]
     np.testing.assert_allclose(result.summary()["elpd"], expected["elpd"])
     for submodel in (small, result.project(len(result.ranking))):

@@ -29,7 +29,8 @@ STEP = 0.02
 
 def observations(model: Model) -> Response:
     """The response of any family. A multivariate one has a column for each class."""
-    term, data = model.response_term, np.squeeze(model.response_term.data)
+    term, data = model.response_term, model.response_term.data
+    data = data[:, 0] if data.shape[1:] == (1,) else data
     if isinstance(model.family, MultivariateFamily):
         return Response.of(data, trials=data.sum(axis=1))
     if data.ndim == 1:

@@ -107,7 +107,8 @@ def _located_sample(model: Model, response: Response, offset: Array) -> Array:
         sample = sample - offset
     if len(sample) < 2:
         raise ValueError(
-            f"The family {model.family.name!r} needs at least two rows with a positive response."
+            f"The family {model.family.name!r} needs at least two rows to set the prior's scale."
+            " Under a hurdle family, only positive responses count."
         )
     return sample
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from ...arrays import Array
 from ...messages import listed
-from ..building.names import variable_name
+from ..building.names import horseshoe_variables, variable_name
 from ..predicting.outcome import fitted_values
 from .variables import OBSERVATION, Posterior, mismatch
 
@@ -63,6 +63,8 @@ def _foreign_variables(model: bmb.Model, posterior: Posterior) -> list[str]:
     components = model.parameters.values()
     terms = [term for c in model.conditional_parameters.values() for term in c.terms.values()]
     known = {variable_name(part) for part in (*terms, *components)}
+    for parameter in getattr(model, "horseshoes", ()):
+        known.update(horseshoe_variables(model, parameter))
     others = [
         str(name)
         for name, variable in posterior.variables.items()
