@@ -15,7 +15,7 @@ from scipy import stats
 
 DRAWS, THINNING = 100, 5
 # Rows and shrunk columns. They reach the D × D form, the n × n form and the working set.
-SHAPES = {"tall": (80, 5), "wide": (12, 25), "very wide": (15, 120)}
+SHAPES = {"tall": (80, 5), "wide": (12, 25), "very wide": (10, 120)}
 LEVELS = 4
 
 
@@ -36,6 +36,7 @@ MODELS = {
     ),
     "gaussian, groups": Model("gaussian", "identity", groups=True, prior={"tau_has_sigma": True}),
     "bernoulli": Model("bernoulli", "logit", prior={"slab_scale": 2.5}),
+    "bernoulli, dense": Model("bernoulli", "logit", prior={"global_scale": 1, "slab_scale": 1}),
     "bernoulli, hs_plus": Model("bernoulli", "logit", prior={"second_df": 1, "slab_scale": 2}),
     "binomial, fixed tau": Model("binomial", "logit", 4, prior={"fixed_tau": True}),
     "binomial, groups": Model("binomial", "logit", 3, groups=True),

@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import special, stats
 from sklearn.linear_model import LassoCV, LogisticRegressionCV
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
 
 import selection
 from bambi_horseshoe import hs, m_eff, tau0
@@ -30,8 +31,8 @@ SHORT = {"chains": 1, "draws": 300, "target_ess": 50, "compute_convergence_check
 
 def lasso(train, test, family):
     """Its size and mean log predictive density, with the penalty from 10-fold cross-validation."""
-    x, new = train.drop(columns="y"), test.drop(columns="y")
-    x, new = ((part - x.mean()).div(x.std()).to_numpy() for part in (x, new))
+    scaler = StandardScaler().fit(train.drop(columns="y"))
+    x, new = (scaler.transform(part.drop(columns="y")) for part in (train, test))
     if family == "gaussian":
         fit = LassoCV(cv=10, max_iter=5000).fit(x, train.y)
         size = np.count_nonzero(fit.coef_)

@@ -6,10 +6,12 @@ import numpy as np
 
 from . import state as codes
 from .compiling import compiled
-from .densities import accepts, adapted, log_likelihood, log_scale_prior
+from .densities import accepts, adapted, log_likelihood, log_scale_prior, shrunk_variance
 from .state import Likelihood, Priors, State, Tuning
+from .vectors import assign
 
 RESCALE_STEP, DISPERSION_STEP = -2, -1
+STRETCHES = (0.25, 0.5, 0.5, 1.0, 2.0)  # sds of the steps in log tau
 
 
 @compiled
@@ -50,6 +52,33 @@ def rescale(
         state.coefficients[j] *= total
     for i in range(len(eta)):
         state.eta[i] = data.offset[i] + total * (state.eta[i] - data.offset[i])
+
+
+@compiled
+def stretch_tau(data: Likelihood, priors: Priors, state: State, rng: np.random.Generator) -> None:
+    """Move tau alone, with each shrunk coefficient keeping its size in prior sds.
+
+    This is what lets tau travel in a dense fit, where the slab limits `rescale`.
+    """
+    scales, free, dispersion = state.scales, len(priors.free_df), state.scales[codes.DISPERSION]
+    moved, eta = np.empty(len(state.local)), np.empty(len(state.eta))
+    for step in STRETCHES:
+        tau, slab = scales[codes.TAU], scales[codes.SLAB]
+        new = tau * math.exp(step * rng.standard_normal())
+        assign(eta, state.eta)
+        for j, local in enumerate(state.local):
+            ratio = shrunk_variance(new * local, slab) / shrunk_variance(tau * local, slab)
+            moved[j] = state.coefficients[free + j] * math.sqrt(ratio)
+            change = moved[j] - state.coefficients[free + j]
+            for i in range(len(eta)):
+                eta[i] += change * data.x[free + j, i]
+        log_ratio = log_likelihood(data, eta, dispersion)
+        log_ratio -= log_likelihood(data, state.eta, dispersion)
+        log_ratio += log_scale_prior(priors.scales, codes.TAU, new)
+        if accepts(log_ratio - log_scale_prior(priors.scales, codes.TAU, tau), rng):
+            scales[codes.TAU] = new
+            assign(state.coefficients[free:], moved)
+            assign(state.eta, eta)
 
 
 @compiled

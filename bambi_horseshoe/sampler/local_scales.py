@@ -19,6 +19,8 @@ from .state import Block, Likelihood, Priors, State
 from .vectors import ZERO, add_scaled
 
 TRIES = 3
+# With more members than this for each row, none stands out, and a sweep takes only some parts.
+CROWDED, SOME_PARTS = 10, 4
 
 
 @compiled
@@ -164,18 +166,25 @@ def update_local_scales(
     by_column = len(block.gram) > 0
     # The row form takes the members in parts, each with all other columns in the covariance.
     part = max(members, 1) if by_column else max(2 * n // 3, 16)
-    parts = -(-members // part)
+    start, stop = 0, members
+    if not by_column and members > CROWDED * n:
+        start = SOME_PARTS * part * int(rng.random() * members / (SOME_PARTS * part))
+        stop = min(start + SOME_PARTS * part, members)
+    parts = -(-(stop - start) // part)
     later = np.zeros((1, 1, 1) if by_column else (parts + 1, n, n))
     earlier = later[0]
     if not by_column:
-        earlier = row_covariance(block.rows, variances[:free])
+        earlier = row_covariance(block.rows, variances[: free + start])
+        if stop < members:
+            covariance = row_covariance(block.rows[free + stop :], variances[free + stop :])
+            add_scaled(later[parts].reshape(-1), 1.0, covariance.reshape(-1))
         for index in range(parts - 1, 0, -1):
-            low = free + index * part
+            low = free + start + index * part
             covariance = row_covariance(block.rows[low:], variances[low : low + part])
             add_scaled(later[index].reshape(-1), 1.0, covariance.reshape(-1))
             add_scaled(later[index].reshape(-1), 1.0, later[index + 1].reshape(-1))
     for index in range(parts):
-        first = index * part
+        first = start + index * part
         count, low = min(part, members - first), free + first
         if by_column:
             corner, lead, sign = free, priors.lead, 1.0
@@ -204,6 +213,21 @@ def update_local_scales(
         if index < parts - 1:
             covariance = row_covariance(block.rows[low:], variances[low : low + count])
             add_scaled(earlier.reshape(-1), 1.0, covariance.reshape(-1))
+
+
+@compiled
+def refresh_local_scales(
+    data: Likelihood, priors: Priors, state: State, rng: np.random.Generator
+) -> None:
+    """Propose each local scale from its prior, given its coefficient. This suits a crowd."""
+    tau, _ = tau_and_sigma(state.scales, data.family, priors.tau_has_sigma)
+    free, slab = len(priors.free_df), state.scales[codes.SLAB]
+    for j in range(len(state.local)):
+        local = state.second[j] * draw_half_t(priors.local_df, rng)
+        old, new = shrunk_variance(tau * state.local[j], slab), shrunk_variance(tau * local, slab)
+        square = state.coefficients[free + j] * state.coefficients[free + j]
+        if accepts(0.5 * (math.log(old / new) + square * (1 / old - 1 / new)), rng):
+            state.local[j] = local
 
 
 @compiled

@@ -12,8 +12,8 @@ from . import state as codes
 from .collapsed import block_predictor, draw_coefficients, store
 from .compiling import entry_point
 from .densities import tau_and_sigma
-from .exact_moves import rescale, update_count_dispersion, update_free_variances
-from .local_scales import update_local_scales, update_second_scales
+from .exact_moves import rescale, stretch_tau, update_count_dispersion, update_free_variances
+from .local_scales import refresh_local_scales, update_local_scales, update_second_scales
 from .polya_gamma import augment
 from .shared_scales import update_shared_scales
 from .state import Block, Likelihood, Priors, Pseudo, State, Tuning
@@ -55,6 +55,11 @@ def advance(
     """
     free, shrunk, n = len(priors.free_df), len(state.local), len(data.y)
     can_rescale = priors.scales[codes.TAU, 0] != codes.FIXED
+    # From warm-up. Steps that ignore the working set would be biased if its size chose them.
+    active = 0.0
+    if relevance is not None:
+        active = relevance.sum()
+    attempts = min(int(20 + 2 * active), MOST_ATTEMPTS)
     while trace.filled[chain] < until:
         for sweep in range(sweeps):
             if trace.stop[0]:
@@ -87,8 +92,11 @@ def advance(
             if priors.second_df > 0:
                 update_second_scales(priors, state, block.members, rng)
             if relevance is not None:
+                if active > 2 * n:
+                    refresh_local_scales(data, priors, state, rng)
+                    if can_rescale and data.family != codes.GAUSSIAN:
+                        stretch_tau(data, priors, state, rng)
                 redraw_small_columns(data, priors, state, low, high, rng)
-                attempts = min(len(block.members), MOST_ATTEMPTS)
                 swap_columns(data, priors, tuning, state, attempts, rng)
                 if data.family != codes.GAUSSIAN:
                     leap(data, priors, tuning, state, 2 * attempts, rng)
