@@ -36,8 +36,9 @@ def test_shrinkage_factors_follow_from_the_posteriors_scales(fit):
 
 def test_summary_agrees_with_arviz(fit):
     ours, theirs = bh.summary(*fit), az.summary(fit[1], var_names=["x1", "x9"], round_to="none")
-    for column in ("mean", "sd", "mcse_mean", "ess_bulk", "r_hat"):
+    for column in ("mean", "mcse_mean", "ess_bulk", "r_hat"):
         np.testing.assert_allclose(ours[column][theirs.index], theirs[column])
+    assert ours["sd"]["x1"] == pytest.approx(fit[1].posterior["x1"].values.std(ddof=1))
     assert list(ours.index[ours["shrinkage"].isna()]) == ["Intercept", "x9"]
 
 

@@ -16,7 +16,7 @@ def run_tasks[T](task: Task[T], count: int, n_jobs: int | None, advance: Advance
         return [task(0, 1, advance)]
     import joblib
 
-    if joblib.effective_n_jobs(n_jobs) == 1 and not _has_cluster(n_jobs):
+    if joblib.effective_n_jobs(n_jobs) == 1:
         share = scaled(advance, 1 / count)
         return [task(index, available_cores(), share) for index in range(count)]
     done = []
@@ -31,13 +31,6 @@ def run_tasks[T](task: Task[T], count: int, n_jobs: int | None, advance: Advance
             "it. Run again with a lower n_jobs, or without it."
         ) from error
     return done
-
-
-def _has_cluster(n_jobs: int | None) -> bool:
-    """Whether work should leave this process even though there is only one worker."""
-    from joblib.parallel import get_active_backend
-
-    return n_jobs != 1 and hasattr(get_active_backend()[0], "client")
 
 
 def _on_worker[T](task: Task[T], index: int) -> T:

@@ -114,7 +114,9 @@ def test_workers_do_not_change_the_result(fit, cv_method, monkeypatch):
     expected = run()
     assert run(n_jobs=2) == expected
     with (
-        distributed.LocalCluster(2, threads_per_worker=1, dashboard_address=None) as cluster,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, dashboard_address=None
+        ) as cluster,
         distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
