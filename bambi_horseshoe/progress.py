@@ -23,9 +23,10 @@ def progress_bar(
     def advance(amount: float = 1) -> None:
         nonlocal due, done, bar
         done += amount
-        if enabled and (time.monotonic() >= due or (bar and done >= 0.9999 * total)):
+        finished = done >= 0.9999 * total  # shares do not add up exactly
+        if enabled and (time.monotonic() >= due or (bar and finished)):
             bar = bar or stack.enter_context(_bar(description, total, started))
-            bar.update(bar.task_ids[0], completed=done, refresh=True)
+            bar.update(bar.task_ids[0], completed=total if finished else done, refresh=True)
             due = time.monotonic() + REFRESH_SECONDS
 
     with ExitStack() as stack:
@@ -60,7 +61,7 @@ class _Compilations(event.Listener):
 def _bar(description: str, total: float, started: float) -> Progress:
     bar = Progress(
         TextColumn("{task.description}", markup=False),
-        BarColumn(),
+        BarColumn(30),
         TaskProgressColumn(),
         TimeElapsedColumn(),
         console=Console(stderr=True),
