@@ -61,10 +61,10 @@ def sample(
         try:
             with progress_bar("Sampling", 1, progressbar) as report:
                 runner.fill(trace, sweeps, report)
-            while 2 * sweeps <= most and _thinning_would_help(layout, trace.values):
-                sweeps *= 2
-                _keep_every_second(trace)
-                with progress_bar("Sampling on, to converge", 0.5, progressbar) as report:
+            while sweeps < most and _thinning_would_help(layout, trace.values):
+                longer = math.ceil(1.4 * sweeps)
+                freed, sweeps = _thin(trace, sweeps / longer), longer
+                with progress_bar("Sampling on, to converge", freed, progressbar) as report:
                     runner.fill(trace, sweeps, report)
         except KeyboardInterrupt:
             interrupted = True
@@ -156,8 +156,11 @@ def _finite(values: Array) -> Array:
     return np.moveaxis(values[~infinite] if infinite.any() else values, 0, 2)
 
 
-def _keep_every_second(trace: Trace) -> None:
-    kept = trace.values.shape[2] // 2
+def _thin(trace: Trace, share: float) -> float:
+    """Keep a share of the draws, evenly spaced. Returns the share of the trace that is free."""
+    draws = trace.values.shape[2]
+    kept = int(share * draws)
     # An interruption part of the way through would leave the variables out of step.
-    thinned = trace.values[..., -2 * kept + 1 :: 2].copy()
+    thinned = trace.values[..., np.arange(1, kept + 1) * draws // max(kept, 1) - 1]
     trace.values[..., :kept], trace.filled[:] = thinned, kept
+    return 1 - kept / draws

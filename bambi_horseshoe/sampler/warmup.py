@@ -24,7 +24,9 @@ SURROGATE_DRAWS = 64
 
 def first_kernel(layout: Layout) -> Kernel:
     data, rows = layout.data, len(layout.data.y)
-    tuning = Tuning(_moves(layout), _neighbours(layout), *_favourites(np.ones(layout.shrunk)), 0.0)
+    tuning = Tuning(
+        _moves(layout, HELD_FROM), _neighbours(layout), *_favourites(np.ones(layout.shrunk)), 0.0
+    )
     members = np.arange(0 if layout.needs_working_set else layout.shrunk)
     empty, admission = np.empty((0, 0)), np.ones(len(members))
     block = Block(members, empty, empty, np.zeros(rows), np.empty(0), 0.0, 0.0, admission)
@@ -61,7 +63,8 @@ def improved(kernel: Kernel, layout: Layout, values: Array) -> Kernel:
         latest = RELEVANCE * (odds / (4 + odds)).mean(axis=1)
         relevance = (kernel.relevance + latest) / 2
         favourites, favour = _favourites(relevance)
-        tuning = kernel.tuning._replace(favourites=favourites, favour=favour)
+        moves = _moves(layout, _held_from(odds, len(layout.data.y)))
+        tuning = kernel.tuning._replace(moves=moves, favourites=favourites, favour=favour)
         kernel = kernel._replace(relevance=relevance, tuning=tuning)
     if kernel.surrogate is None:
         return kernel
@@ -107,11 +110,18 @@ def _parabola(layout: Layout, low: Array, middle: Array, high: Array, dispersion
     return Pseudo(np.sqrt(weight), centre + left / weight - below / 2)
 
 
-def _moves(layout: Layout) -> Array:
+def _held_from(squares: Array, rows: int) -> tuple[float, ...]:
+    """Higher limits if the usual ones would hold more columns than the rows can pin."""
+    ranked = np.median(-np.sort(-squares[:, ::10], axis=0), axis=1) ** 0.5
+    sizes = ranked[np.minimum([3 * rows // 2, rows // 3], len(ranked) - 1)]
+    return tuple(np.maximum(HELD_FROM, [*sizes, 0]))
+
+
+def _moves(layout: Layout, held_from: tuple[float, ...]) -> Array:
     sampled = layout.priors.scales[:, 0] != codes.FIXED
     gaussian = layout.data.family == codes.GAUSSIAN
     sampled[codes.DISPERSION] &= gaussian
-    moves = [(codes.TAU, -1, size) for size in HELD_FROM if sampled[codes.TAU]]
+    moves = [(codes.TAU, -1, size) for size in held_from if sampled[codes.TAU]]
     moves += [
         (index, -1, np.inf) for index in np.flatnonzero(sampled).tolist() if index != codes.TAU
     ]

@@ -58,6 +58,13 @@ def test_target_ess_sets_the_sweeps_between_draws(base):
     assert low.posterior.attrs["sweeps_per_draw"] < high.posterior.attrs["sweeps_per_draw"]
 
 
+def test_a_fit_runs_on_until_it_has_converged():
+    _, idata = fitted("y ~ .", simulate("bernoulli", 40, 30), "bernoulli", target_ess=1, draws=300)
+    assert idata.posterior.attrs["sweeps_per_draw"] > 1
+    assert idata.posterior.sizes["draw"] == 300
+    assert len(np.unique(idata.posterior["x1"])) == 1200
+
+
 def test_p0_is_a_global_scale_on_standardised_data():
     by_p0, by_scale = (
         fitted("y ~ .", nine(), priors=prior)[1]
