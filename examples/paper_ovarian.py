@@ -8,6 +8,7 @@ import argparse
 import math
 from pathlib import Path
 
+import arviz as az
 import bambi as bmb
 import matplotlib.pyplot as plt
 import numpy as np
@@ -29,7 +30,8 @@ rows = {}
 figure, axes = plt.subplots(3, 3, figsize=(12, 8), sharex="col", layout="constrained")
 for (name, prior), panels in zip(priors.items(), axes, strict=True):
     model = bmb.Model("y ~ .", data, "bernoulli", priors=prior)
-    idata = model.fit(random_seed=1)
+    # Under the last prior, tau wanders between sparse and dense fits, so these chains are short.
+    idata = model.fit(draws=190, target_ess=250, random_seed=1, compute_convergence_checks=False)
     sizes = summary(model, idata)["mean"].drop("Intercept").abs() * data.drop(columns="y").std()
     plot_m_eff(model, idata, panels[:2])
     panels[1].set_title(name)
@@ -39,6 +41,7 @@ for (name, prior), panels in zip(priors.items(), axes, strict=True):
         "prior m_eff": float(m_eff(model, random_seed=1).median()),
         "posterior m_eff": float(m_eff(model, idata).median()),
         "posterior tau": float(idata.posterior["hs_tau"].median()),
+        "ESS of tau": float(az.ess(idata.posterior["hs_tau"].values)),
         "largest |mean|": sizes.max(),
     }
 

@@ -15,7 +15,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from scipy import special, stats
-from sklearn.linear_model import LassoCV, LogisticRegressionCV
+from sklearn.linear_model import LassoLarsCV, LogisticRegressionCV
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
@@ -34,12 +34,13 @@ def lasso(train, test, family):
     scaler = StandardScaler().fit(train.drop(columns="y"))
     x, new = (scaler.transform(part.drop(columns="y")) for part in (train, test))
     if family == "gaussian":
-        fit = LassoCV(cv=10, max_iter=5000).fit(x, train.y)
+        fit = LassoLarsCV(cv=10).fit(x, train.y)
         size = np.count_nonzero(fit.coef_)
-        sigma = np.sqrt(np.sum((train.y - fit.predict(x)) ** 2) / max(len(x) - size - 1, 1))
+        sigma = np.sqrt(fit.mse_path_.mean(axis=1).min())  # the training error can be near zero
         return size, stats.norm.logpdf(test.y, fit.predict(new), sigma).mean()
     options = {"l1_ratios": [1], "solver": "liblinear", "intercept_scaling": 100, "random_state": 1}
-    fit = LogisticRegressionCV(Cs=np.logspace(-2, 2, 20), cv=10, scoring="neg_log_loss", **options)
+    options |= {"Cs": np.logspace(-2, 2, 20), "tol": 1e-6}
+    fit = LogisticRegressionCV(cv=10, scoring="neg_log_loss", **options)
     eta = fit.fit(x, train.y).decision_function(new)
     return np.count_nonzero(fit.coef_), special.log_expit((2 * test.y - 1) * eta).mean()
 
