@@ -105,7 +105,12 @@ def row(name, first, later, ess, rival):
     if rival:
         ratio = rival["seconds"] / later * (ess / rival["ess"] if ess else 1)
         theirs = f"{rival['ess']:.0f}" if ess else ""
-        cells += [rival["rival"], f"{rival['seconds']:.3g}", theirs, f"{ratio:,.0f}"]
+        cells += [
+            rival["rival"],
+            f"{rival['seconds']:.3g}",
+            theirs,
+            f"{ratio:,.{int(ratio < 10)}f}",
+        ]
     return f"| {' | '.join(cells + [''] * (8 - len(cells)))} |"
 
 

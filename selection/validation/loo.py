@@ -1,5 +1,6 @@
 """Leave-one-out validation: each row is a fold, whose posterior is the draws reweighted."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from .workers import run_tasks
 # Folds share work within a batch. Batches do not depend on the workers, so neither do results.
 BATCH_NUMBERS = 2**22
 SEARCH_NUMBERS = 2**20
+# So many fits are scored on each other's rows too, which is quicker than a call for each fold.
+FITS_TOGETHER = 200
 
 
 class LeftOut(NamedTuple):
@@ -107,16 +110,15 @@ class LeaveOneOut:
                 own = targets.take(folds)
                 fit = self.projector.fit(terms, own.moments, starts.get(folds[0]))
                 starts |= dict.fromkeys(folds.tolist(), fit.take(slice(size_of_fold)))
-                for index, alike in enumerate([folds] if own.shared else folds[:, None]):
-                    part = fit.take(slice(index * size_of_fold, (index + 1) * size_of_fold))
-                    scores.put(size, alike, self._at(part, rows[alike], targets.weights[alike]))
+                for part, alike, weights in _scored_together(fit, own):
+                    scores.put(size, folds[alike], self._at(part, rows[folds[alike]], weights))
                 advance(len(folds) / len(rows) / (self.plan.size + 1))
 
     def _at(self, fit: Fit, rows: Array, weights: Array) -> tuple[Array, Array]:
         reference = self.projector.reference
         x = self.projector.basis.x[rows[:, None], fit.columns]
         eta = fit.coefficients @ x.T + reference.design.offset[rows]
-        return mixture(reference.family, eta, fit.aux, reference.response.take(rows), weights.T)
+        return mixture(reference.family, eta, fit.aux, reference.response.take(rows), weights)
 
     def stand_in(self, ranking: Array) -> Scores:
         """Cheap scores for all rows, close to the leave-one-out ones: those of the mean draw."""
@@ -128,3 +130,15 @@ class LeaveOneOut:
             scores, -1, reference.family, lambda rows: eta[..., rows], aux, reference.response
         )
         return scores
+
+
+def _scored_together(fit: Fit, targets: Targets) -> Iterator[tuple[Fit, slice, Array]]:
+    """Some fits, their folds, and the weight of each fit in each of those folds."""
+    count, size = targets.weights.shape
+    if targets.shared:
+        yield fit, slice(None), targets.weights.T
+        return
+    for folds in chunks(count, size, FITS_TOGETHER):
+        weights = targets.weights[folds]
+        own = weights[:, :, None] * np.eye(len(weights))[:, None]
+        yield fit.take(slice(folds.start * size, folds.stop * size)), folds, np.concatenate(own)

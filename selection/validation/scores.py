@@ -38,7 +38,7 @@ def mixture(
     family: Family, eta: Array, aux: Array, response: Response, weights: Array
 ) -> tuple[Array, Array]:
     """Each row's log predictive density and mean. `weights` are (B, rows) or (B, 1)."""
-    density = family.log_density(eta, aux, response)
+    density = np.where(weights > 0, family.log_density(eta, aux, response), -np.inf)
     top = density.max(axis=0).clip(-1e300)
     with np.errstate(all="ignore"):
         elpd = top + np.log((np.exp(density - top) * weights).sum(axis=0))
