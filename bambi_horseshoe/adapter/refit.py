@@ -68,7 +68,7 @@ class Refitter:
         options = {"draws": posterior.sizes["draw"], "chains": posterior.sizes["chain"]}
         sampler = posterior.attrs.get("sampler", posterior.attrs.get("inference_library"))
         if sampler == "fast" and hasattr(model, "horseshoes"):  # enough to converge, and no more
-            options["target_ess"] = 1 + options["draws"] * options["chains"] // 4
+            options["target_ess"] = 1 + options["draws"] * options["chains"] // 6
         elif sampler in NUTS_LIBRARIES:
             options["inference_method"] = sampler
             if tune := posterior.attrs.get("tuning_steps"):
