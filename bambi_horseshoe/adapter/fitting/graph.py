@@ -132,7 +132,7 @@ class Predictor(DistributionalComponent):
                 for kernel, boundary in zip(kernels, smooth.boundary, strict=True)
             ]
             dims = (f"{name}_weights_dim", *[f"{name}_by"] * (term.by_levels is not None))
-            shape = (len(smooth.orders), len(spectra))[: len(dims)]
+            shape = tuple(len(builder.coords[dim]) for dim in dims)
             basis = smooth.basis(term.data, term.by)
             x = basis.reshape(len(basis), len(spectra), -1).swapaxes(1, 2).reshape(basis.shape)
             # At high frequencies the density underflows, where its root has no gradient.
