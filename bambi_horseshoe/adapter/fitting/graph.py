@@ -134,7 +134,9 @@ class Predictor(DistributionalComponent):
             dims = (f"{name}_weights_dim", *[f"{name}_by"] * (term.by_levels is not None))
             shape = tuple(len(builder.coords[dim]) for dim in dims)
             basis = smooth.basis(term.data, term.by)
-            x = basis.reshape(len(basis), len(spectra), -1).swapaxes(1, 2).reshape(basis.shape)
+            x: Array = (
+                basis.reshape(len(basis), len(spectra), -1).swapaxes(1, 2).reshape(basis.shape)
+            )
             # At high frequencies the density underflows, where its root has no gradient.
             sd = pt.sqrt(pt.stack(spectra, axis=1) + 1e-200).reshape(
                 shape + (1,) * len(self.classes)
