@@ -18,3 +18,8 @@ def chunks(count: int, item_size: int, budget: int = 2**20) -> Iterator[slice]:
 
 def spans_to_indices(spans: list[slice]) -> Array:
     return np.array([i for span in spans for i in range(span.start, span.stop)], dtype=np.intp)
+
+
+def beyond_rounding(low: Array, high: Array) -> Array:
+    """Whether columns with these extremes vary. Those that do not count as constant."""
+    return high - low > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))

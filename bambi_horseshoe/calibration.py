@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, chunks
+from .arrays import Array, beyond_rounding, chunks
 from .prior import DEFAULT_GLOBAL_SCALE, Horseshoe, tau0
 from .sampler.problem import Shrinkage
 
@@ -103,7 +103,7 @@ def _global_scale(prior: Horseshoe, D: int, noise: Noise) -> float:
 def _describe(x: Array) -> Array:
     """Each column's mean, its sd (0 if it is constant) and what standardises it."""
     low, high = x.min(axis=0), x.max(axis=0)
-    varies = high - low > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
+    varies = beyond_rounding(low, high)
     # Squares of extreme values would overflow, so work within the range.
     span = np.where(varies, high - low, 1.0)
     within = (x - low) / span

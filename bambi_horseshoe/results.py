@@ -106,9 +106,7 @@ def summary(model: Model, idata: xr.DataTree, *, prob: float = 0.9) -> pd.DataFr
         With the columns `mean`, `sd`, `q5`, `q50`, `q95`, `mcse_mean`, `ess_bulk`, `ess_tail`,
         `r_hat` and `shrinkage`, the mean of κ, which is NaN for a coefficient that is not shrunk.
     """
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must lie between 0 and 1, but is {prob}.")
-    levels, tables = [(1 - prob) / 2, 0.5, (1 + prob) / 2], []
+    levels, tables = quantile_levels(prob), []
     for effects in read_fixed_effects(model, idata):
         parts = chunks(len(effects.labels), effects.draws[..., 0].size, 2**18)
         table = pd.concat([_describe(effects.draws[..., some], levels) for some in parts])
@@ -120,6 +118,13 @@ def summary(model: Model, idata: xr.DataTree, *, prob: float = 0.9) -> pd.DataFr
         index = pd.Index(effects.labels, name="coefficient")
         tables.append(table.assign(shrinkage=shrinkage).set_axis(index))
     return pd.concat(tables)
+
+
+def quantile_levels(prob: float) -> list[float]:
+    """The median, and the ends of the central interval with this probability."""
+    if not 0 < prob < 1:
+        raise ValueError(f"prob must lie between 0 and 1, but is {prob}.")
+    return [(1 - prob) / 2, 0.5, (1 + prob) / 2]
 
 
 def _describe(draws: Array, levels: list[float]) -> pd.DataFrame:

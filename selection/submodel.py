@@ -21,6 +21,7 @@ from bambi_horseshoe.design import Design, Draws
 from bambi_horseshoe.families import Response
 from bambi_horseshoe.limits import require_memory
 from bambi_horseshoe.messages import choose
+from bambi_horseshoe.results import quantile_levels
 
 from . import storage
 from .reference import Reference
@@ -200,11 +201,9 @@ class Submodel:
             With the columns `mean`, `sd`, `q5`, `q50` and `q95`. The effects of single groups and
             the weights of smooth terms are in `idata`.
         """
-        if not 0 < prob < 1:
-            raise ValueError(f"prob must lie between 0 and 1, but is {prob}.")
+        levels = quantile_levels(prob)
         named = [*self._coefficients("intercept", "common"), *self._group_sds(), *self._aux()]
         values = np.array([draws for _, draws in named]).reshape(len(named), self._count)
-        levels = [(1 - prob) / 2, 0.5, (1 + prob) / 2]
         columns = {"mean": values.mean(axis=1), "sd": values.std(axis=1, ddof=int(self._count > 1))}
         columns |= {f"q{100 * level:g}": np.quantile(values, level, axis=1) for level in levels}
         return pd.DataFrame(columns, pd.Index([label for label, _ in named], name="coefficient"))

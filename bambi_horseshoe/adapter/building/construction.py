@@ -10,6 +10,7 @@ from bambi.terms import CommonTerm, HSGPTerm, OffsetTerm
 from bambi.utils import is_hsgp_term
 from formulae.environment import Environment
 
+from ...arrays import beyond_rounding
 from ...messages import listed, warn
 from ..formulas.algebra import Description, Terms
 from .factors import Factors, needed_names
@@ -31,8 +32,7 @@ class ShrinkableTerm(CommonTerm):
         self.note_constancy()
 
     def note_constancy(self) -> None:
-        low, high = self.data.min(axis=0), self.data.max(axis=0)
-        varies = high - low > 4 * np.finfo(float).eps * np.maximum(np.abs(low), np.abs(high))
+        varies = beyond_rounding(self.data.min(axis=0), self.data.max(axis=0))
         self.constant = self.kind != "intercept" and not varies.any()
 
 
