@@ -1,7 +1,7 @@
 """What a family provides to the sampler, the projection and the scores.
 
 Shapes: B draws or clusters, K linear predictors, A further parameters, n rows. `eta` is
-(B, K, n) and `aux` is (B, A).
+(B, K, n) and `aux` is (B, A). Densities and means also take an `aux` for each row, (B, A, n).
 """
 
 from dataclasses import dataclass, field
@@ -13,6 +13,11 @@ from ..arrays import Array
 from .links import Link
 
 FAMILIES: dict[str, type["Family"]] = {}
+
+
+def each_parameter(aux: Array) -> Array:
+    """The further parameters one by one, each broadcasting to (B, n)."""
+    return np.atleast_3d(aux).swapaxes(0, 1)
 
 
 class Response(NamedTuple):
@@ -46,7 +51,7 @@ class Moments(NamedTuple):
     """What a projection needs of a predictive distribution. Averaging them mixes draws."""
 
     rows: Array  # (B, M, n)
-    totals: Array  # (B, T)
+    totals: Array  # (B, T), sums over the rows
 
     def take(self, index: Array | slice) -> "Moments":
         return Moments(self.rows[index], self.totals[index])
@@ -83,6 +88,7 @@ class Family:
     latent: ClassVar[bool] = False
     # True where the mean is the probability of a class.
     is_classifier: ClassVar[bool] = False
+    is_discrete: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -122,9 +128,10 @@ class Family:
             for side in {-1, 1}.intersection(response.censoring):
                 rows = response.censoring == side
                 part = response.take(rows)
-                distribution, arguments = self.distribution(eta[..., rows], aux, part.trials)
+                own = aux[..., rows] if aux.ndim == 3 else aux
+                distribution, arguments = self.distribution(eta[..., rows], own, part.trials)
                 # A censored count includes the value itself.
-                edge = part.y - (side == 1 and hasattr(distribution, "logpmf"))
+                edge = part.y - (side == 1 and self.is_discrete)
                 tail = distribution.logsf if side == 1 else distribution.logcdf
                 density[:, rows] = tail(edge, **arguments)
             # A mean outside the family's range gives the data no probability.
@@ -148,7 +155,8 @@ class Family:
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
         """The log-likelihood's expectation under `target`, up to a constant.
 
-        Derivatives are with respect to `eta` and `to_free(aux)`.
+        Derivatives are with respect to `eta` and `to_free(aux)`. `counts` weighs the rows: all
+        targets alike, (n,), or each in its own way, (B, 1, n).
         """
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..arrays import Array
-from .base import Curvature, Family, Moments, Response
+from .base import Curvature, Family, Moments, Response, each_parameter
 
 
 def _trigamma(x: Array) -> Array:
@@ -21,14 +21,17 @@ class Beta(Family):
 
     def _shapes(self, eta: Array, aux: Array) -> tuple[Array, Array]:
         mean, rest = self.link.tails(eta[:, 0])
-        return mean * aux, rest * aux
+        (kappa,) = each_parameter(aux)
+        return mean * kappa, rest * kappa
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         return stats.beta, dict(zip("ab", self._shapes(eta, aux), strict=True))
 
     def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
         (a, b), y = self._shapes(eta, aux), response.y
-        normaliser = special.gammaln(aux) - special.gammaln(a) - special.gammaln(b)
+        normaliser = (
+            special.gammaln(each_parameter(aux)[0]) - special.gammaln(a) - special.gammaln(b)
+        )
         return (a - 1) * np.log(y) + (b - 1) * np.log1p(-y) + normaliser
 
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
@@ -37,21 +40,20 @@ class Beta(Family):
         return Moments(logs - special.digamma(aux)[:, :, None], np.empty((len(eta), 0)))
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
-        a, b = self._shapes(eta, aux)
-        log_y, log_rest = target.rows[:, 0], target.rows[:, 1]
-        total = counts.sum()
-        value = (a * log_y + b * log_rest - special.gammaln(a) - special.gammaln(b)) @ counts
+        a, b = (shape[:, None] for shape in self._shapes(eta, aux))
+        log_y, log_rest = target.rows[:, :1], target.rows[:, 1:]
+        total, kappa = counts.sum(axis=-1), aux[:, :, None]
+        kernel = a * log_y + b * log_rest - special.gammaln(a) - special.gammaln(b)
         gap_a, gap_b = log_y - special.digamma(a), log_rest - special.digamma(b)
         spread_a, spread_b = _trigamma(a), _trigamma(b)
-        slope = aux * self.link.slope(eta[:, 0], a / aux)
-        kappa = aux[:, 0]
-        score = (a * gap_a + b * gap_b) @ counts + total * kappa * special.digamma(kappa)
-        weight = (a**2 * spread_a + b**2 * spread_b) @ counts - total * kappa**2 * _trigamma(kappa)
+        slope = kappa * self.link.slope(eta, a / kappa)
+        score = np.vecdot(a * gap_a + b * gap_b, counts) + total * aux * special.digamma(aux)
+        weight = np.vecdot(a**2 * spread_a + b**2 * spread_b, counts)
         return Curvature(
-            value + total * special.gammaln(kappa),
-            ((gap_a - gap_b) * slope * counts)[:, None],
-            ((spread_a + spread_b) * slope**2 * counts)[:, None, None],
-            score[:, None],
-            weight[:, None, None],
-            ((a * spread_a - b * spread_b) * slope * counts)[:, None],
+            (np.vecdot(kernel, counts) + total * special.gammaln(aux))[:, 0],
+            (gap_a - gap_b) * slope * counts,
+            ((spread_a + spread_b) * slope**2 * counts)[:, None],
+            score,
+            (weight - total * aux**2 * _trigamma(aux))[:, None],
+            (a * spread_a - b * spread_b) * slope * counts,
         )

@@ -20,6 +20,7 @@ class Binomial(Family):
     name = "binomial"
     parent = "p"
     is_classifier = True
+    is_discrete = True
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         return stats.binom, {"n": trials.astype(int), "p": self.link.mean(eta[:, 0])}
@@ -37,11 +38,11 @@ class Binomial(Family):
         if self.link.name == "logit":
             log_success = logistic_kernel(eta, 1.0, 1.0)  # type: ignore[arg-type]
             success = np.exp(log_success)
-            value = (log_success + (share - 1) * eta)[:, 0] @ counts
+            value = np.vecdot(log_success + (share - 1) * eta, counts)[:, 0]
             weight = success * (1 - success) * counts
             return Curvature(value, (share - success) * counts, weight[:, None])
         success, failure = self.link.tails(eta)
-        value = (share * np.log(success) + (1 - share) * np.log(failure))[:, 0] @ counts
+        value = np.vecdot(share * np.log(success) + (1 - share) * np.log(failure), counts)[:, 0]
         gradient = (share / success - (1 - share) / failure) * counts
         information = counts / (success * failure)
         return Curvature(value, *self._along_link(eta, success, gradient, information))

@@ -12,6 +12,7 @@ class Classes(Family):
 
     parent = "p"
     is_classifier = True
+    is_discrete = True
 
     def frequencies(self, response: Response) -> Array:
         """The classes' shares. One without rows gets half a row, which keeps logits finite."""
@@ -49,7 +50,7 @@ class Categorical(Classes):
         chance = np.exp(logs[:, 1:])
         same = np.eye(self.predictors)[:, :, None]
         return Curvature(
-            (target.rows * logs).sum(axis=1) @ counts,
+            np.vecdot(target.rows * logs, counts).sum(axis=1),
             (target.rows[:, 1:] - chance) * counts,
             (chance * counts)[:, :, None] * (same - chance[:, None]),
         )

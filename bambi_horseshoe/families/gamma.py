@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..arrays import Array
-from .base import Curvature, Family, Moments, Response
+from .base import Curvature, Family, Moments, Response, each_parameter
 
 
 class Gamma(Family):
@@ -14,7 +14,7 @@ class Gamma(Family):
     parameters: ClassVar[tuple[str, ...]] = ("alpha",)
 
     def _shape(self, aux: Array) -> Array:
-        return aux if self.parameters else np.ones((len(aux), 1))
+        return each_parameter(aux)[0] if self.parameters else np.ones((len(aux), 1))
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         shape = self._shape(aux)
@@ -30,12 +30,14 @@ class Gamma(Family):
         log_mean, mean = self.link.log_and_mean(eta)
         shape = self._shape(aux)
         gap = special.digamma(shape) - np.log(shape)
-        return Moments(mean, log_mean @ counts + gap * counts.sum())
+        return Moments(mean, np.vecdot(log_mean, counts) + gap * counts.sum(axis=-1))
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
         log_mean, mean = self.link.log_and_mean(eta)
-        shape, total = self._shape(aux), counts.sum()
-        fit = target.totals - (log_mean + target.rows / mean) @ counts + total * np.log(shape)
+        shape, total = self._shape(aux), counts.sum(axis=-1)
+        fit = (
+            target.totals - np.vecdot(log_mean + target.rows / mean, counts) + total * np.log(shape)
+        )
         information = shape[:, :, None] * counts / mean**2
         curvature = Curvature(
             (shape * fit - total * special.gammaln(shape))[:, 0],

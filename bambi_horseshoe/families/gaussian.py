@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from ..arrays import Array
-from .base import Curvature, Family, Moments, Response
+from .base import Curvature, Family, Moments, Response, each_parameter
 
 
 class Gaussian(Family):
@@ -18,11 +18,12 @@ class Gaussian(Family):
         return self.link.name == "identity"
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
-        return stats.norm, {"loc": self.link.mean(eta[:, 0]), "scale": aux}
+        return stats.norm, {"loc": self.link.mean(eta[:, 0]), "scale": each_parameter(aux)[0]}
 
     def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
-        standard = (response.y - self.link.mean(eta[:, 0])) / aux
-        return -0.5 * standard**2 - np.log(aux * np.sqrt(2 * np.pi))
+        (sigma,) = each_parameter(aux)
+        standard = (response.y - self.link.mean(eta[:, 0])) / sigma
+        return -0.5 * standard**2 - np.log(sigma * np.sqrt(2 * np.pi))
 
     def start(self, response: Response) -> tuple[Array, Array]:
         intercept, aux = super().start(response)
@@ -31,18 +32,18 @@ class Gaussian(Family):
 
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
         mean = self.link.mean(eta)
-        return Moments(mean, mean**2 @ counts + aux**2 * counts.sum())
+        return Moments(mean, np.vecdot(mean**2, counts) + aux**2 * counts.sum(axis=-1))
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
         mean = self.link.mean(eta)
-        residual = target.rows - mean
-        squares = (target.totals + (residual**2 - target.rows**2) @ counts) / aux**2
+        residual, total = target.rows - mean, counts.sum(axis=-1)
+        squares = (target.totals + np.vecdot(residual**2 - target.rows**2, counts)) / aux**2
         precision = counts / aux[:, :, None] ** 2
         return Curvature(
-            (-0.5 * squares - counts.sum() * np.log(aux))[:, 0],
+            (-0.5 * squares - total * np.log(aux))[:, 0],
             *self._along_link(eta, mean, residual * precision, precision),
-            squares - counts.sum(),
-            np.full((len(aux), 1, 1), 2 * counts.sum()),
+            squares - total,
+            (2 * total * np.ones_like(aux))[:, None],
         )
 
     def widen(self, aux: Array, unexplained: Array) -> Array:

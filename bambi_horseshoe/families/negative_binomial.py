@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..arrays import Array
-from .base import Curvature, Family, Moments, Response
+from .base import Curvature, Family, Moments, Response, each_parameter
 from .binomial import logistic_kernel
 
 # log Γ(y + α) - log Γ(α) - log y! = ∫ (exp(-s) - exp(-αs)) (1 - exp(-ys)) / (1 - exp(-s)) d log s.
@@ -19,24 +19,29 @@ NODES = np.exp(np.arange(-28, 10, STEP))
 class NegativeBinomial(Family):
     name = "negativebinomial"
     parameters = ("alpha",)
+    is_discrete = True
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
-        return stats.nbinom, {"n": aux, "p": aux / (aux + self.link.mean(eta[:, 0]))}
+        (alpha,) = each_parameter(aux)
+        return stats.nbinom, {"n": alpha, "p": alpha / (alpha + self.link.mean(eta[:, 0]))}
 
     def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
-        y = response.y
-        log_odds = self.link.log_and_mean(eta[:, 0])[0] - np.log(aux)
-        values, inverse = np.unique(y, return_inverse=True)
-        ways = -np.log(values + aux) - special.betaln(values + 1, aux)
-        return ways[:, inverse] + logistic_kernel(log_odds, y, y + aux)
+        y, (alpha,) = response.y, each_parameter(aux)
+        log_odds = self.link.log_and_mean(eta[:, 0])[0] - np.log(alpha)
+        # Rows with the same count and alpha share the costly part.
+        values, inverse = np.unique(y, return_inverse=True) if aux.ndim == 2 else (y, slice(None))
+        ways = -np.log(values + alpha) - special.betaln(values + 1, alpha)
+        return ways[:, inverse] + logistic_kernel(log_odds, y, y + alpha)
 
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
         mean = self.link.mean(eta)
         # Outside this range the integrand no longer changes with s.
         nodes, inverse = np.unique(NODES.clip(1e-8 / mean.max(), 30), return_inverse=True)
-        odds = mean[:, 0] / aux
+        alpha = aux[:, :, None]
+        odds = mean / alpha
         totals = [
-            -np.expm1(-aux * np.log1p(odds * reach)) @ counts / reach for reach in -np.expm1(-nodes)
+            -np.vecdot(np.expm1(-alpha * np.log1p(odds * reach)), counts) / reach
+            for reach in -np.expm1(-nodes)
         ]
         return Moments(mean, STEP * np.column_stack(totals)[:, inverse])
 
@@ -48,11 +53,11 @@ class NegativeBinomial(Family):
         share = alpha / (mean + alpha)
         scaled = aux * NODES
         decay = np.exp(-scaled) * target.totals
-        value = (y * log_odds + (y + alpha) * log_share)[:, 0] @ counts
+        value = np.vecdot(y * log_odds + (y + alpha) * log_share, counts)[:, 0]
         value += target.totals @ np.exp(-NODES) - decay.sum(axis=1)
         surplus = (mean - y) * share
-        score = (alpha * log_share + surplus) @ counts + (scaled * decay).sum(1, keepdims=True)
-        weight = (scaled**2 * decay).sum(1, keepdims=True) - ((mean - surplus) * share) @ counts
+        score = np.vecdot(alpha * log_share + surplus, counts) + np.vecdot(scaled, decay)[:, None]
+        weight = np.vecdot(scaled**2, decay)[:, None] - np.vecdot((mean - surplus) * share, counts)
         information = counts * share / np.maximum(mean, 1e-300)
         return Curvature(
             value,

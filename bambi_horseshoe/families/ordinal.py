@@ -42,7 +42,7 @@ class Cumulative(Ordinal):
         return np.concatenate([below[:, :1], inner + 1e-300, above[:, -1:]], axis=1)
 
     def mean(self, eta: Array, aux: Array) -> Array:
-        return self._probabilities(*self.link.tails(aux[:, :, None] - eta))
+        return self._probabilities(*self.link.tails(np.atleast_3d(aux) - eta))
 
     def start(self, response: Response) -> tuple[Array, Array]:
         return np.zeros(1), self.link.predictor(self.frequencies(response).cumsum()[:-1])
@@ -54,7 +54,7 @@ class Cumulative(Ordinal):
         slope = self.link.slope(cuts, below)
         lower, upper = slope / chance[:, :-1], slope / chance[:, 1:]
         return self._from_cuts(
-            (target.rows * np.log(chance)).sum(axis=1) @ counts,
+            np.vecdot(target.rows * np.log(chance), counts).sum(axis=1),
             (target.rows[:, :-1] * lower - target.rows[:, 1:] * upper) * counts,
             slope * (lower + upper) * counts,
             -upper[:, :-1] * slope[:, 1:] * counts,
@@ -65,7 +65,7 @@ class StoppingRatio(Ordinal):
     name = "sratio"
 
     def mean(self, eta: Array, aux: Array) -> Array:
-        stop, go_on = self.link.tails(aux[:, :, None] - eta)
+        stop, go_on = self.link.tails(np.atleast_3d(aux) - eta)
         passed = go_on.cumprod(axis=1)
         return np.concatenate([stop[:, :1], stop[:, 1:] * passed[:, :-1], passed[:, -1:]], axis=1)
 
@@ -80,7 +80,7 @@ class StoppingRatio(Ordinal):
         stopped, passed = target.rows[:, :-1], target.rows[:, :0:-1].cumsum(axis=1)[:, ::-1]
         own = (stopped + passed) * slope / stop * slope / go_on * counts
         return self._from_cuts(
-            (stopped * np.log(stop) + passed * np.log(go_on)).sum(axis=1) @ counts,
+            np.vecdot(stopped * np.log(stop) + passed * np.log(go_on), counts).sum(axis=1),
             (stopped / stop - passed / go_on) * slope * counts,
             own,
             np.zeros_like(own[:, 1:]),

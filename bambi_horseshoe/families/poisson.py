@@ -17,6 +17,7 @@ def poisson_kernel(log_mean: Array, mean: Array, y: Array) -> Array:
 
 class Poisson(Family):
     name = "poisson"
+    is_discrete = True
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         return stats.poisson, {"mu": self.link.mean(eta[:, 0])}
@@ -27,7 +28,7 @@ class Poisson(Family):
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
         log_mean, mean = self.link.log_and_mean(eta)
-        value = poisson_kernel(log_mean, mean, target.rows)[:, 0] @ counts
+        value = np.vecdot(poisson_kernel(log_mean, mean, target.rows), counts)[:, 0]
         information = counts / np.maximum(mean, 1e-300)
         gradient = (target.rows - mean) * information
         return Curvature(value, *self._along_link(eta, mean, gradient, information))

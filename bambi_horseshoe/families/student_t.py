@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..arrays import Array
-from .base import Family, Response
+from .base import Family, Response, each_parameter
 
 
 class StudentT(Family):
@@ -15,10 +15,12 @@ class StudentT(Family):
     latent = True
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
-        return stats.t, {"loc": self.link.mean(eta[:, 0]), "scale": aux[:, :1], "df": aux[:, 1:]}
+        sigma, nu = each_parameter(aux)
+        return stats.t, {"loc": self.link.mean(eta[:, 0]), "scale": sigma, "df": nu}
 
     def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
-        spread, nu = aux[:, :1] * np.sqrt(aux[:, 1:]), aux[:, 1:]
+        sigma, nu = each_parameter(aux)
+        spread = sigma * np.sqrt(nu)
         standard = (response.y - self.link.mean(eta[:, 0])) / spread
         return -(nu + 1) / 2 * np.log1p(standard**2) - np.log(spread) - special.betaln(nu / 2, 0.5)
 

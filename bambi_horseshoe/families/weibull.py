@@ -1,7 +1,4 @@
-"""Survival times with mean mu and shape alpha.
-
-The projection matches the distribution of the event times, whatever was censored.
-"""
+"""Survival times with mean mu and shape alpha."""
 
 from typing import Any
 
@@ -9,45 +6,47 @@ import numpy as np
 from scipy import special, stats
 
 from ..arrays import Array
-from .base import Curvature, Family, Moments, Response
+from .base import Curvature, Family, Moments, Response, each_parameter
 
 
 class Weibull(Family):
     name = "weibull"
     parameters = ("alpha",)
 
-    def _log_scale(self, eta: Array, aux: Array) -> Array:
-        return self.link.log_and_mean(eta[:, 0])[0] - special.gammaln(1 + 1 / aux)
+    def _log_scale(self, eta: Array, alpha: Array) -> Array:
+        return self.link.log_and_mean(eta)[0] - special.gammaln(1 + 1 / alpha)
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
-        return stats.weibull_min, {"c": aux, "scale": np.exp(self._log_scale(eta, aux))}
+        (alpha,) = each_parameter(aux)
+        return stats.weibull_min, {"c": alpha, "scale": np.exp(self._log_scale(eta[:, 0], alpha))}
 
     def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
-        log_y = np.log(response.y)
-        log_hazard = aux * (log_y - self._log_scale(eta, aux))
-        return np.log(aux) - log_y + log_hazard - np.exp(log_hazard)
+        log_y, (alpha,) = np.log(response.y), each_parameter(aux)
+        log_hazard = alpha * (log_y - self._log_scale(eta[:, 0], alpha))
+        return np.log(alpha) - log_y + log_hazard - np.exp(log_hazard)
 
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
         """The location and scale of log y. A cluster counts as the Weibull with their means."""
-        return Moments(self._log_scale(eta, aux)[:, None], 1 / aux)
+        return Moments(self._log_scale(eta, aux[:, :, None]), counts.sum(axis=-1) / aux)
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
-        gap = aux * (target.rows[:, 0] - self._log_scale(eta, aux))
-        ratio = aux * target.totals
+        alpha, total = aux[:, :, None], counts.sum(axis=-1)
+        gap = alpha * (target.rows - self._log_scale(eta, alpha))
+        ratio = (aux * target.totals / np.maximum(total, 1e-300))[:, :, None]
         hazard = np.exp(gap + special.gammaln(1 + ratio))
         log_hazard = gap - np.euler_gamma * ratio
         # At a fixed mean, the log scale moves with the log shape by drift / alpha.
-        drift = special.digamma(1 + 1 / aux)
+        drift = special.digamma(1 + 1 / alpha)
         score = 1 + log_hazard - hazard * (gap + ratio * special.digamma(1 + ratio))
         score += (hazard - 1) * drift
-        mean = self.link.mean(eta[:, 0])
-        slope = aux * self.link.slope(eta[:, 0], mean) / mean
+        mean = self.link.mean(eta)
+        slope = alpha * self.link.slope(eta, mean) / mean
         coupling = drift - (1 - np.euler_gamma)
         return Curvature(
-            (np.log(aux) + log_hazard - hazard) @ counts,
-            ((hazard - 1) * slope * counts)[:, None],
-            (slope**2 * counts)[:, None, None],
-            (score @ counts)[:, None],
-            (counts.sum() * (coupling**2 + np.pi**2 / 6))[:, :, None],
-            (coupling * slope * counts)[:, None],
+            np.vecdot(np.log(alpha) + log_hazard - hazard, counts)[:, 0],
+            (hazard - 1) * slope * counts,
+            (slope**2 * counts)[:, None],
+            np.vecdot(score, counts),
+            (total * (coupling[:, 0] ** 2 + np.pi**2 / 6))[:, None],
+            coupling * slope * counts,
         )
