@@ -2,20 +2,24 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bambi_horseshoe.arrays import Seed
-from bambi_horseshoe.messages import choose
+from bambi_horseshoe.messages import choose, warn
 from bambi_horseshoe.threads import single_threaded_blas
 
 from . import options
+from .plan import Plan
 from .reference import Reference, as_reference
 from .result import Result
 from .search.candidates import Names
-from .validation.schemes import Findings, Validation
+from .validation import schemes
+from .validation.folds import DEFAULT_FOLDS, make_folds
+from .validation.importance import HIGH_K, Batches
 
-DEFAULT_FOLDS = 5
+MOST_UNRELIABLE = 0.1  # the share of rows with a high Pareto k from which "auto" runs K-fold
 
 
 def cv_varsel(
@@ -32,6 +36,7 @@ def cv_varsel(
     nloo: int | None = None,
     K: int = DEFAULT_FOLDS,
     folds: Any = None,
+    groups: Any = None,
     force: Names = (),
     candidates: Names | None = None,
     random_seed: Seed = None,
@@ -50,13 +55,15 @@ def cv_varsel(
     method : {"forward", "l1"}
         Add the best term at each step, or follow the group lasso's path.
     cv_method : {"auto", "loo", "kfold"}
-        "loo" reweights the draws and "kfold" refits the model. "auto" is "loo", unless over a
-        tenth of the rows have a Pareto k above 0.7 and the model can be refitted. Under "auto",
-        `nloo` or `validate_search=False` implies "loo", and `folds` implies "kfold".
+        "loo" reweights the draws and "kfold" refits the model. "auto" is "loo" with at most K
+        refits for the rows whose Pareto k is above 0.7, or "kfold" if over a tenth of the rows
+        are such. `validate_search=False` implies "loo", and `folds` or `groups` "kfold".
     validate_search : bool
-        Repeat the search in each fold. Without that, small submodels look better than they are.
+        Repeat the search and the projection without each fold's rows. Otherwise submodels look
+        better than they are.
     nterms_max : int, optional
-        How many terms to rank. By default 19, or all candidates if there are fewer.
+        How many terms to rank. By default 19, or all candidates if there are fewer, and more
+        until a size qualifies, up to half the rows or 100.
     nclusters : int or None
         How many clusters of draws forward search uses. None uses those that are scored.
     ndraws_pred : int
@@ -69,7 +76,11 @@ def cv_varsel(
     K : int
         The number of random folds. They are stratified if the response is a class.
     folds : str, array-like or scikit-learn splitter, optional
-        Your own folds: the name of a column, or a label for each row, or a splitter.
+        Your own folds: the name of a column, or a label for each row, or a splitter. Standard
+        errors count the groups of a column that is named here.
+    groups : str or array-like, optional
+        Rows that belong together: the name of a column, or a label for each row. Folds hold out
+        whole groups, and standard errors count them. A splitter is given them too.
     force : list of str
         Terms that every submodel has. They are neither ranked nor counted.
     candidates : list of str, optional
@@ -92,22 +103,29 @@ def cv_varsel(
     nloo = None if nloo is None else options.whole_number("nloo", nloo, 2)
     if n_jobs is not None and options.whole_number("n_jobs", n_jobs, -(2**15)) == 0:
         raise ValueError("n_jobs cannot be 0. Give a number of workers, or -1 for all cores.")
-    cv_method = _settled_method(cv_method, validate_search, nloo, count, folds)
+    cv_method = _settled_method(cv_method, validate_search, nloo, count, folds, groups)
     seed = options.settled_seed(random_seed)
     reference = as_reference(model, idata)
     plan = options.make_plan(
         reference, method, nterms_max, nclusters, ndraws_pred, nclusters_pred, force, candidates
     )
-    validation = Validation(reference, plan, seed, progressbar, validate_search, n_jobs)
+    validation = schemes.Validation(reference, seed, validate_search, n_jobs)
     with single_threaded_blas():
         options.warn_if_unconverged(reference)
-        if cv_method == "loo":
-            findings = validation.loo(validation.batches(nloo))
-        elif cv_method == "kfold":
-            findings = validation.kfold(folds, count)
+        if cv_method == "kfold":
+            scheme: schemes.Scheme = _kfold(validation, folds, groups, count)
         else:
-            findings = validation.automatic(count)
-    return _result(validation, findings, held_out=True)
+            scheme = _loo(validation, plan, nloo, count if cv_method == "auto" else 0, progressbar)
+        findings = schemes.until_a_size_qualifies(scheme, reference, plan, progressbar)
+    result = _result(reference, plan, seed, findings, held_out=True)
+    if result.unreliable_rows:
+        remedy = "" if reference.can_refit else " Give reference_model a refit function for it."
+        warn(
+            f"Pareto k is above {HIGH_K} in {result.unreliable_rows:,} of {len(result.index):,} "
+            "rows, so their leave-one-out scores may be optimistic. cv_method='kfold' avoids "
+            f"that, and so do the default settings.{remedy}"
+        )
+    return result
 
 
 def varsel(
@@ -154,33 +172,65 @@ def varsel(
     plan = options.make_plan(
         reference, method, nterms_max, nclusters, ndraws_pred, nclusters_pred, force, candidates
     )
-    validation = Validation(reference, plan, seed, progressbar)
     with single_threaded_blas():
         test = reference if test_data is None else reference.on(test_data)
         options.warn_if_unconverged(reference)
-        findings = validation.on(test)
-    return _result(validation, findings, held_out=test_data is not None)
+        scheme = schemes.OneSearch(reference, test, seed)
+        findings = schemes.until_a_size_qualifies(scheme, reference, plan, progressbar)
+    return _result(reference, plan, seed, findings, held_out=test_data is not None)
 
 
 def _settled_method(
-    cv_method: str, validate_search: bool, nloo: int | None, count: int, folds: Any
+    cv_method: str, validate_search: bool, nloo: int | None, count: int, folds: Any, groups: Any
 ) -> str:
     cv_method = choose("cv_method", cv_method, ("auto", "loo", "kfold"))
-    if cv_method == "auto" and folds is not None:
+    has_folds = folds is not None or groups is not None
+    if cv_method == "auto" and has_folds:
         cv_method = "kfold"
-    elif cv_method == "auto" and (nloo is not None or not validate_search):
+    elif cv_method == "auto" and not validate_search:
         cv_method = "loo"
     if cv_method == "kfold" and nloo is not None:
         raise ValueError("nloo samples rows for cv_method='loo'; K-fold scores all. Drop one.")
-    if cv_method == "loo" and (folds is not None or count != DEFAULT_FOLDS):
-        raise ValueError("K and folds apply to cv_method='kfold'. Write that, or drop them.")
+    if cv_method == "loo" and (has_folds or count != DEFAULT_FOLDS):
+        raise ValueError(
+            "K, folds and groups apply to cv_method='kfold'. Write that, or drop them."
+        )
     if folds is not None and count != DEFAULT_FOLDS:
         raise ValueError("Give K for random folds, or folds for your own, not both.")
     return cv_method
 
 
-def _result(validation: Validation, findings: Findings, held_out: bool) -> Result:
-    reference, plan = validation.reference, validation.plan
+def _kfold(validation: schemes.Validation, folds: Any, groups: Any, count: int) -> schemes.KFold:
+    reference = validation.reference
+    if not reference.can_refit:
+        raise ValueError(
+            "K-fold cross-validation has to refit the reference model. Give reference_model a "
+            "refit function, or use cv_method='loo'."
+        )
+    return schemes.KFold(validation, make_folds(reference, folds, groups, count, validation.seed))
+
+
+def _loo(
+    validation: schemes.Validation, plan: Plan, nloo: int | None, refits: int, progressbar: bool
+) -> schemes.Scheme:
+    """With at most so many `refits`: for the rows whose weights are unreliable, or for all rows."""
+    reference = validation.reference
+    batches, total = Batches.of(reference, nloo, validation.seed), len(reference.index)
+    unreliable = batches.unreliable(progressbar) if refits and reference.can_refit else np.arange(0)
+    if len(unreliable) <= MOST_UNRELIABLE * total:
+        return schemes.Loo(validation, plan, batches, unreliable, refits)
+    refits = min(refits, total)
+    warn(
+        f"Pareto k is above {HIGH_K} in {len(unreliable):,} of {total:,} rows, so leave-one-out "
+        f"scores would be optimistic. Switching to {refits}-fold cross-validation, which refits "
+        f"the model {refits} times. Pass cv_method='kfold' to go there directly."
+    )
+    return _kfold(validation, None, None, refits)
+
+
+def _result(
+    reference: Reference, plan: Plan, seed: int, findings: schemes.Findings, held_out: bool
+) -> Result:
     terms = reference.design.terms
     folds = [] if findings.fold_rankings is None else findings.fold_rankings.tolist()
     return Result(
@@ -194,8 +244,9 @@ def _result(validation: Validation, findings: Findings, held_out: bool) -> Resul
         held_out=held_out,
         evidence=findings.evidence,
         index=findings.labels,
-        fold=findings.fold,
         model=reference,
         ndraws=plan.ndraws_pred,
-        seed=validation.seed,
+        seed=seed,
+        scope=findings.scope,
+        refitted=findings.refitted,
     )

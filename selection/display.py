@@ -39,10 +39,15 @@ def _table(result: "Result") -> pd.DataFrame:
     table = result.summary().reset_index()
     for name in table.columns[2:]:
         table[name] = [f"{value:z.1f}" for value in table[name]]
-    if result.fold_rankings and result.ranking:
+    if _shows_agreement(result):
         shares = np.diagonal(result.cv_proportions(cumulate=True))
         table["in_folds"] = ["", *(f"{share:.0%}" for share in shares)]
     return table
+
+
+def _shows_agreement(result: "Result") -> bool:
+    """LOO folds differ by one row, so they would agree on any ranking."""
+    return bool(result.cv_method == "kfold" and result.fold_rankings and result.ranking)
 
 
 def _heading(result: "Result") -> list[str]:
@@ -52,10 +57,11 @@ def _heading(result: "Result") -> list[str]:
         f"{len(result.ranking):,} of {result.n_candidates:,} candidates ranked "
         f"on {len(model.index):,} rows",
         f"Scored {_validation(result)}",
+        *_scope(result),
     ]
     if result.forced:
         lines.append(f"Forced into every size: {listed(result.forced, 10)}")
-    if model.family.latent:
+    if model.family.latent and model.least_squares:
         lines.append("Projection: latent (least squares); scores are on the response's scale")
     return lines
 
@@ -66,7 +72,7 @@ def _validation(result: "Result") -> str:
         return f"on {scored:,} held-out rows"
     if result.cv_method is None:
         return "on the training rows, which is optimistic: use cv_varsel to choose a size"
-    how = f"{result.fold.max() + 1}-fold cross-validation"
+    how = f"{result.evidence.fold.max() + 1}-fold cross-validation"
     if result.cv_method == "loo":
         how = "PSIS-LOO" + (f" of {scored:,} sampled rows" if result.evidence.stand_in else "")
     if result.fold_rankings:
@@ -74,19 +80,51 @@ def _validation(result: "Result") -> str:
     return f"by {how}; the search was not validated, so small sizes look better than they are"
 
 
+def _scope(result: "Result") -> list[str]:
+    """Whether groups are scored as known or as new, and how to ask for the other."""
+    (known, new), groups, lines = result.scope, result.evidence.groups, []
+    on_test_data = result.cv_method is None and result.held_out
+    if new:
+        line = f"The scores are for new groups of {listed(new)}"
+        if groups is not None:
+            line += f", and standard errors count the {groups.max() + 1:,} groups of {new[0]!r}"
+        other = "give test_data with such rows" if on_test_data else "leave out groups and folds"
+        lines.append(f"{line}. For new rows of known groups, {other}.")
+    if known:
+        other = "give test_data with only such rows"
+        other = other if on_test_data else f"pass groups={known[0]!r} to cv_varsel"
+        also = " also" if new else ""
+        lines.append(
+            f"The scores are{also} for new rows of known groups of {listed(known)}. For new "
+            f"groups, {other}."
+        )
+    return lines
+
+
 def _notes(result: "Result") -> list[str]:
-    elpd, size = estimate(result.evidence, "elpd"), SizeRule().first(result)
+    elpd, size = (
+        estimate(result.evidence, "elpd"),
+        SizeRule().first(result.evidence, result.n_candidates),
+    )
     lines = [
         f"Reference model: elpd {elpd.value[-1]:.1f} (SE {elpd.se[-1]:.1f})",
         f"Suggested size: {size}"
         if size is not None
         else f"No size up to {len(result.ranking)} reaches the reference: raise nterms_max",
     ]
-    if result.fold_rankings and result.ranking:
-        lines.append("in_folds: the share of folds that have the term by that size (cumulative)")
-    if result.pareto_k is not None and (high := int(np.sum(result.pareto_k > HIGH_K))):
+    if _shows_agreement(result):
         lines.append(
-            f"Pareto k is above {HIGH_K} in {high:,} of {len(result.pareto_k):,} rows, so scores "
-            "may be optimistic: use cv_method='kfold'"
+            "in_folds: the share of folds that have the term by that size (cumulative). They "
+            "share most rows, so new data would agree less"
+        )
+    rows = f"of {len(result.index):,} rows"
+    if result.refitted is not None and result.refitted.any():
+        lines.append(
+            f"Refits scored the {result.refitted.sum():,} {rows} with a Pareto k above {HIGH_K}"
+        )
+    if result.unreliable_rows:
+        lines.append(
+            f"Pareto k is above {HIGH_K} in {result.unreliable_rows:,} {rows}, so scores may be "
+            "optimistic: use cv_method='kfold'"
         )
     return lines

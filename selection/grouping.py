@@ -40,6 +40,15 @@ class Grouping(NamedTuple):
     def size(self) -> int:
         return len(self.members or self.draws)
 
+    def means(self, values: Array, weights: Array | None = None) -> Array:
+        """Each fold's mean in each group, from values (F, S, ...) and weights (F, S)."""
+        if self.members is None:
+            return values[:, self.draws]
+        weights = np.ones(values.shape[:2]) if weights is None else weights
+        shares = (weights[:, own] / weights[:, own].sum(1, keepdims=True) for own in self.members)
+        pairs = zip(shares, self.members, strict=True)
+        return np.stack([np.einsum("fs,fs...->f...", w, values[:, own]) for w, own in pairs], 1)
+
 
 def evenly_spaced(total: int, count: int) -> Array:
     count = min(count, total)

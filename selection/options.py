@@ -18,7 +18,7 @@ from .reference import Reference
 from .search import SEARCHES, Candidates
 from .search.candidates import Names
 
-DEFAULT_SIZE = 19
+DEFAULT_SIZE, LARGEST_DEFAULT_SIZE = 19, 100
 DEFAULT_CLUSTERS = 20
 # What to write for an option of projpred's that has another name here, or none.
 R_OPTIONS = {
@@ -88,16 +88,25 @@ def make_plan(
 ) -> Plan:
     terms = reference.design.terms
     candidates = Candidates.of(terms, () if force is None else force, allowed)
-    size = DEFAULT_SIZE if nterms_max is None else whole_number("nterms_max", nterms_max, 0)
+    size = largest = (
+        DEFAULT_SIZE if nterms_max is None else whole_number("nterms_max", nterms_max, 0)
+    )
+    if nterms_max is None:
+        largest = max(size, min(len(reference.index) // 2, LARGEST_DEFAULT_SIZE))
     plan = Plan(
         choose("method", method, SEARCHES),
         candidates,
         min(size, len(candidates.free)),
+        min(largest, len(candidates.free)),
         optional_number("nclusters", nclusters),
         whole_number("ndraws_pred", ndraws_pred),
         optional_number("nclusters_pred", nclusters_pred),
     )
-    _require_room(reference, plan)
+    require_memory(
+        plan.memory(reference),
+        f"ranking {plan.size:,} terms on {len(reference.index):,} rows",
+        "Lower nterms_max, nclusters or ndraws_pred.",
+    )
     if plan.method == "l1" and nclusters not in (1, DEFAULT_CLUSTERS):
         warn("nclusters has no effect with method='l1', which searches on the mean of all draws.")
     if shrunk := [terms[term].name for term in candidates.base if terms[term].shrunk]:
@@ -116,23 +125,3 @@ def warn_if_unconverged(reference: Reference) -> None:
             "Fit it again with more draws first.",
             ConvergenceWarning,
         )
-
-
-def _require_room(reference: Reference, plan: Plan) -> None:
-    rows, columns = reference.design.x.shape
-    widths = np.array([term.width for term in reference.design.terms])
-    largest = np.sort(widths[plan.candidates.free])[::-1][: plan.size]
-    width = int(largest.sum() + widths[list(plan.candidates.base)].sum())
-    classes = max(len(reference.family.classes), 1)
-    searched = min(plan.nclusters or plan.ndraws_pred, reference.n_draws)
-    scored = min(plan.nclusters_pred or plan.ndraws_pred, reference.n_draws)
-    numbers = 4 * rows * columns + 3 * rows * (plan.size + 2) * (classes + 1) + 4 * width**2
-    if reference.family.least_squares:
-        numbers += 4 * max(searched, scored) * min(rows, columns)
-    else:
-        numbers += classes * (2 * scored * rows + 3 * searched * classes * width * (rows + width))
-    require_memory(
-        8 * numbers,
-        f"ranking {plan.size:,} terms on {rows:,} rows",
-        "Lower nterms_max, nclusters or ndraws_pred.",
-    )

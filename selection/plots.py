@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .size_rule import ONE_SE, SizeRule
-from .statistics import estimate
+from .statistics import STATISTICS, estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,10 +50,11 @@ def _draw_sizes(ax: "Axes", result: "Result", rule: SizeRule, deltas: bool) -> N
     value, se = estimates[2:] if deltas else estimates[:2]
     interval = "± 1 SE" if rule.alpha == ONE_SE else f"{1 - rule.alpha:.0%} interval"
     ax.axhline(value[-1], color="C3", linestyle="--", linewidth=1.2, label="reference model")
-    if (size := rule.first(result)) is not None:
+    if (size := rule.first(result.evidence, result.n_candidates)) is not None:
         ax.axvline(size, color="0.45", linestyle=":", label=f"suggested size: {size}")
-    bars = rule.standard_errors * se[:-1]
-    sizes, label = np.arange(len(bars)), f"submodels, {interval}"
+    low, high = STATISTICS[rule.stat].limits(result.evidence.family) - deltas * estimates.value[-1]
+    bars = np.minimum(rule.standard_errors * se, [value - low, high - value]).clip(0)[:, :-1]
+    sizes, label = np.arange(len(value) - 1), f"submodels, {interval}"
     ax.errorbar(sizes, value[:-1], bars, fmt="o-", markersize=4, elinewidth=1, label=label)
     ax.set_ylabel(f"{rule.stat} − reference" if deltas else rule.stat)
     ax.legend(fontsize="small")
@@ -68,7 +69,8 @@ def plot_proportions(shares: pd.DataFrame, ax: "Axes | None") -> "Axes":
     if ax is None:
         ax = _figure((np.clip(3 + 0.36 * sizes, 5.5, 13), np.clip(1.5 + 0.28 * terms, 3, 12)), 1)[0]
     image = ax.imshow(shown.T, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label=str(shares.columns.name).capitalize())
+    heading = str(shares.columns.name).replace(" (", "\n(")
+    ax.figure.colorbar(image, ax=ax, label=heading[0].upper() + heading[1:])
     ax.set_xticks(_spaced(sizes), shown.index[_spaced(sizes)])
     ax.set_yticks(_spaced(terms), map(_short, shown.columns[_spaced(terms)]), parse_math=False)
     ax.set_xlabel("Size")

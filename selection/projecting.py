@@ -7,6 +7,7 @@ import xarray as xr
 
 from bambi_horseshoe.arrays import Seed, chunks
 from bambi_horseshoe.limits import require_memory
+from bambi_horseshoe.messages import warn
 from bambi_horseshoe.threads import single_threaded_blas
 
 from . import options
@@ -87,12 +88,19 @@ def submodel_of(
             weights = None
             for part in chunks(grouping.size, projector.target_size):
                 start = fits[0].take(slice(1)) if fits else None
-                moments = projector.moments(grouping.draws[part])
-                fits.append(projector.fit(frozenset(terms), moments, start))
+                aims = projector.aims(grouping.draws[part])
+                fits.append(projector.fit(frozenset(terms), aims, start))
         else:
-            moments, (weights,) = projector.targets(grouping)
-            fits.append(projector.fit(frozenset(terms), moments))
-        draws = projector.draws(terms, Fit.joined(fits), np.random.default_rng(seed))
+            aims, (weights,), _ = projector.targets(grouping)
+            fits.append(projector.fit(frozenset(terms), aims))
+        draws = projector.draws(terms, Fit.joined(fits), grouping, np.random.default_rng(seed))
+    if draws.group_sds and reference.anchors is None:
+        warn(
+            "The reference model has no coefficients of its own here, so this multilevel submodel's "
+            "intervals are too narrow for its intercept, its group sds and whatever varies only "
+            "between groups. Its predictions for known groups are not affected. For the right "
+            "intervals, project from a Bambi model and its fit."
+        )
     if weights is None and grouping.size % reference.chains == 0:
         draws = draws._replace(chains=reference.chains)
     return Submodel.of(reference, [known[term].name for term in named], draws, weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from bambi_horseshoe.adapter.predicting.outcome import fitted_frame, rows_used
 from bambi_horseshoe.adapter.reading.design import blueprint_of, design_of, response_of
 from bambi_horseshoe.adapter.reading.draws import read_draws
 from bambi_horseshoe.adapter.refit import Refitter, require_projectable, sampler_health
-from bambi_horseshoe.arrays import Array
-from bambi_horseshoe.design import Design, Draws
+from bambi_horseshoe.arrays import Array, spans_to_indices
+from bambi_horseshoe.design import Design, Draws, select_terms
 from bambi_horseshoe.families import Family, Response
 
 type Index = Array | slice
@@ -44,6 +45,8 @@ class Reference:
     divergences: int = 0
     data: pd.DataFrame | None = None
     refitter: Callable[["Reference", Array, int, int], "Reference"] | None = None
+    # Beside `linear_predictor`, the coefficients of the columns that a compacted model has left.
+    remaining: Array | None = None
 
     def __repr__(self) -> str:
         terms = sum(term.kind != "intercept" for term in self.design.terms)
@@ -68,6 +71,22 @@ class Reference:
     def can_refit(self) -> bool:
         return self.refitter is not None
 
+    @property
+    def is_multilevel(self) -> bool:
+        return any(term.kind == "group" for term in self.design.terms)
+
+    @cached_property
+    def anchors(self) -> Array | None:
+        """The coefficients that submodels keep, if this is a multilevel model that has any."""
+        if not self.is_multilevel:
+            return None
+        return self.remaining if self.coefficients is None else self.coefficients
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether its projection is by least squares."""
+        return self.family.least_squares and not self.response.censoring.any()
+
     def eta(self, draws: Index = EVERY, rows: Index = EVERY) -> Array:
         """The linear predictor with its offset, (draws, K, rows). The caller may change it."""
         if self.coefficients is not None:
@@ -76,6 +95,14 @@ class Reference:
         if isinstance(draws, slice):
             return np.array(self.linear_predictor[draws][:, :, rows])
         return self.linear_predictor[:, :, rows][draws]
+
+    def mean_eta(self, weights: Array | None = None) -> Array:
+        """Its means, (F, K, rows), under each fold's weights for the draws, or else equal ones."""
+        if weights is None:
+            weights = np.full((1, self.n_draws), 1 / self.n_draws)
+        if self.coefficients is None:
+            return np.tensordot(weights, np.asarray(self.linear_predictor), 1)
+        return self.design.multiply(np.tensordot(weights, self.coefficients, 1))
 
     def on(self, rows: "Index | pd.DataFrame | Reference") -> "Reference":
         """The same draws and columns for some of the rows, or for the rows of a new frame."""
@@ -103,6 +130,13 @@ class Reference:
             )
         return self.refitter(self, np.arange(len(self.index))[rows], seed, cores)
 
+    def lightened(self) -> "Reference":
+        """The same to search on. Where columns outnumber rows, its predictions take less room."""
+        rows, columns = self.design.x.shape
+        if self.coefficients is None or self.is_multilevel or columns <= rows:
+            return self
+        return replace(self, coefficients=None, linear_predictor=self.eta())
+
     def compact(self, names: Iterable[str]) -> "Reference":
         """The least that can still be projected onto the named terms, without the model."""
         bare = replace(self, data=None, refitter=None, scales={})
@@ -110,13 +144,17 @@ class Reference:
         curves = self.n_draws * self.family.predictors
         if self.coefficients is not None and (curves + rows) * columns < curves * rows:
             return bare
-        names = list(names)
+        names, remaining = list(names), None
+        if self.anchors is not None:
+            kept = select_terms(self.design.terms, names)
+            remaining = self.anchors[..., spans_to_indices([term.columns for term in kept])]
         return replace(
             bare,
             blueprint=self.blueprint.select(names),
             design=self.design.select(names),
             coefficients=None,
             linear_predictor=self.eta(),
+            remaining=remaining,
         )
 
     def convergence_problem(self) -> str | None:

@@ -1,7 +1,7 @@
 """What a selection found."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import TYPE_CHECKING
 
@@ -18,6 +18,8 @@ from .reference import Reference
 from .size_rule import ONE_SE, SizeRule
 from .statistics import STATISTICS, Evidence, estimate
 from .submodel import Submodel
+from .validation.groups import Scope
+from .validation.importance import HIGH_K
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +45,10 @@ class Result:
     cv_method : {"loo", "kfold", None}
         The cross-validation that ran. It is None after `varsel`.
     pareto_k : numpy.ndarray or None
-        After LOO, the diagnostic of each row that was left out. Above 0.7 its score is unreliable.
+        After LOO, the diagnostic of each row that was left out. Above 0.7, its weights are
+        unreliable.
+    refitted : numpy.ndarray or None
+        After LOO, whether each of those rows was scored by a refit instead of its weights.
     """
 
     ranking: list[str]
@@ -56,16 +61,25 @@ class Result:
     held_out: bool  # whether the scored rows were kept from the reference model
     evidence: Evidence
     index: pd.Index  # of the scored rows
-    fold: Array
     model: Reference
     ndraws: int
     seed: int
+    scope: Scope = field(default_factory=Scope)
+    refitted: Array | None = None
 
     def __repr__(self) -> str:
         return display.as_text(self)
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+    @property
+    def unreliable_rows(self) -> int:
+        """How many rows were scored by their weights although their Pareto k is above 0.7."""
+        if self.pareto_k is None:
+            return 0
+        refitted = 0 if self.refitted is None else self.refitted.sum()
+        return int(np.sum(self.pareto_k > HIGH_K) - refitted)
 
     @property
     def reference(self) -> pd.Series:
@@ -85,7 +99,7 @@ class Result:
         labels of `row` are the frame's index. Means are per trial, and for classes they have the
         dimension `class`.
         """
-        (elpd, mean), classes = self.evidence.scores, self.evidence.family.classes
+        (elpd, mean, _), classes = self.evidence.scores, self.evidence.family.classes
         elpd, mean = elpd.copy(), (mean.swapaxes(1, 2) if classes else mean[:, 0]).copy()
         dims = ("row", "class") if classes else ("row",)
         variables = {
@@ -93,7 +107,7 @@ class Result:
             "mean": (("size", *dims), mean[:-1]),
             "reference_elpd": ("row", elpd[-1]),
             "reference_mean": (dims, mean[-1]),
-            "fold": ("row", self.fold.copy()),
+            "fold": ("row", self.evidence.fold.copy()),
         }
         if self.pareto_k is not None:
             variables["pareto_k"] = ("row", self.pareto_k.copy())
@@ -161,10 +175,13 @@ class Result:
             If no size qualifies.
         """
         rule = SizeRule(statistic_named("stat", stat), alpha, pct, thres_elpd, type)
-        return rule.suggest(self)
+        return rule.suggest(self.evidence, self.n_candidates)
 
     def cv_proportions(self, cumulate: bool = False) -> pd.DataFrame:
         """How often the folds agree with the ranking.
+
+        It is no measure of how stable the ranking is. Folds share most of their rows, and under
+        LOO all but one, so they agree far more often than new data would.
 
         Parameters
         ----------
@@ -192,6 +209,8 @@ class Result:
         heading = "share of folds, per rank"
         if options.flag("cumulate", cumulate):
             counts, heading = counts.cumsum(axis=0), "share of folds, cumulative"
+        if self.cv_method == "loo":
+            heading += " (LOO folds differ by one row: not stability)"
         sizes = pd.RangeIndex(1, len(counts) + 1, name="size")
         return pd.DataFrame(counts / len(folds), sizes, terms.rename(heading))
 
@@ -250,7 +269,7 @@ class Result:
         return plots.plot_sizes(self, rules, options.flag("deltas", deltas), ax)
 
     def plot_ranking(self, cumulate: bool = False, *, ax: "Axes | None" = None) -> "Axes":
-        """Plot `cv_proportions` as a heat map. A dark diagonal is a stable ranking.
+        """Plot `cv_proportions` as a heat map, which shows the terms that compete for a rank.
 
         Parameters
         ----------

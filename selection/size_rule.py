@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -11,10 +10,7 @@ from scipy import special
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.messages import choose, warn
 
-from .statistics import STATISTICS, Estimates, estimate
-
-if TYPE_CHECKING:
-    from .result import Result
+from .statistics import STATISTICS, Estimates, Evidence, estimate
 
 ONE_SE = math.erfc(1 / math.sqrt(2))
 
@@ -47,38 +43,39 @@ class SizeRule:
     def standard_errors(self) -> float:
         return float(special.ndtri(1 - self.alpha / 2))
 
-    def first(self, result: "Result") -> int | None:
-        """The smallest size that qualifies, if there is one."""
-        good = self._meets(result, estimate(result.evidence, self.stat))
-        good[-1] |= len(result.ranking) == result.n_candidates
+    def first(self, evidence: Evidence, n_candidates: int | None = None) -> int | None:
+        """The smallest size that qualifies, if there is one. That of all candidates always does."""
+        good = self._meets(evidence, estimate(evidence, self.stat))
+        good[-1] |= len(good) - 1 == n_candidates
         return int(good.argmax()) if good.any() else None
 
-    def suggest(self, result: "Result") -> int:
-        size, estimates = self.first(result), estimate(result.evidence, self.stat)
-        closest = int(np.argmax(np.nan_to_num(self._gain(estimates), nan=-np.inf)))
+    def suggest(self, evidence: Evidence, n_candidates: int) -> int:
+        size, estimates = self.first(evidence, n_candidates), estimate(evidence, self.stat)
+        gain = self._gain(estimates)
+        closest = int(np.argmax(np.nan_to_num(gain, nan=-np.inf)))
         gap = (
             f"the closest, size {closest}, has an {self.stat}_diff of "
             f"{estimates.diff[closest]:.3g} (SE {estimates.diff_se[closest]:.2g})"
         )
         if size is None:
             raise ValueError(
-                f"No size up to {len(result.ranking)} qualifies: {gap}. Select again with a higher "
-                f"nterms_max (there are {result.n_candidates:,} candidates), or accept a small "
+                f"No size up to {len(gain) - 1} qualifies: {gap}. Select again with a higher "
+                f"nterms_max (there are {n_candidates:,} candidates), or accept a small "
                 "loss, as with suggest_size(thres_elpd=-4) or suggest_size(pct=0.05)."
             )
-        falls_short = estimate(result.evidence, "elpd").diff[size] < -4
-        if falls_short and not self._meets(result, estimates)[size]:
+        falls_short = estimate(evidence, "elpd").diff[size] < -4
+        if falls_short and not self._meets(evidence, estimates)[size]:
             warn(f"Even with all candidates, submodels predict worse than the reference: {gap}.")
         return size
 
     def _gain(self, estimates: Estimates) -> Array:
         return STATISTICS[self.stat].sign * estimates.diff[:-1]
 
-    def _meets(self, result: "Result", estimates: Estimates) -> Array:
+    def _meets(self, evidence: Evidence, estimates: Estimates) -> Array:
         side = 1 if choose("type", self.end, ("upper", "lower")) == "upper" else -1
         gain = self._gain(estimates)
         bound = gain + side * self.standard_errors * estimates.diff_se[:-1]
         good = bound >= (self.pct * gain[0] if self.pct else 0)
         if self.thres_elpd is not None:
-            good |= estimate(result.evidence, "elpd").diff[:-1] > self.thres_elpd
+            good |= estimate(evidence, "elpd").diff[:-1] > self.thres_elpd
         return good

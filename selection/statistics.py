@@ -13,7 +13,9 @@ import numpy as np
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.families import Family, Response
 
+from .search.candidates import folds_by
 from .storage import storable
+from .validation.places import weight_below
 from .validation.scores import Scores
 
 
@@ -26,7 +28,9 @@ class Evidence:
     response: Response  # of all rows
     rows: Array  # those that have `scores`
     scores: Scores
+    fold: Array  # of each of them; one model has predicted the rows of a fold
     stand_in: Scores | None = None  # for all rows, if only some have scores
+    groups: Array | None = None  # each row's, if standard errors count groups
 
     @property
     def everywhere(self) -> Scores:
@@ -86,24 +90,41 @@ def _accuracy(evidence: Evidence, scores: Scores, response: Response) -> Array:
     return _ratio(_hits(scores, response), response.counts, everywhere, evidence.response.counts)
 
 
+def _events_and_others(response: Response) -> tuple[Array, Array]:
+    return response.weights * response.y, response.weights * (response.trials - response.y)
+
+
+def _comparable(evidence: Evidence) -> list[Array | slice]:
+    """Sets of rows that can be ranked together. Under LOO, their places make them one."""
+    if evidence.scores.place is not None:
+        return [slice(None)]
+    return list(folds_by(evidence.fold.tolist()).values())
+
+
+def _pairs(evidence: Evidence) -> float:
+    events, others = _events_and_others(evidence.response)
+    return sum(events[rows].sum() * others[rows].sum() for rows in _comparable(evidence))
+
+
 def _area(evidence: Evidence, scores: Scores, response: Response) -> Array:
-    """From each row's place among the other class (DeLong and others, 1988)."""
-    whole, values = evidence.response, []
-    events, others = whole.weights * whole.y, whole.weights * (whole.trials - whole.y)
-    for own, everywhere in zip(scores.mean[:, -1], evidence.everywhere.mean[:, -1], strict=True):
-        area = _share_below(everywhere, everywhere, others) @ events / events.sum()
-        beats = (_share_below(own, everywhere, others) - area) * response.y / events.mean()
-        beaten = (1 - _share_below(own, everywhere, events) - area) / others.mean()
-        values.append(area + response.weights * (beats + beaten * (response.trials - response.y)))
-    return np.array(values)
-
-
-def _share_below(points: Array, values: Array, weights: Array) -> Array:
-    """Ties count half."""
-    order = np.argsort(values)
-    shares = np.concatenate([[0], weights[order].cumsum()]) / weights.sum()
-    lower, upper = (np.searchsorted(values[order], points, side) for side in ("left", "right"))
-    return (shares[lower] + shares[upper]) / 2
+    """From each row's wins among the pairs that it is in (DeLong and others, 1988)."""
+    own, every = (
+        s.mean[:, -1] if s.place is None else s.place for s in (scores, evidence.everywhere)
+    )
+    events, others = _events_and_others(evidence.response)
+    own_events, own_others = _events_and_others(response)
+    wins, pairs, all_wins = np.empty(own.shape), np.empty(own.shape[1]), np.zeros(len(own))
+    for rows in _comparable(evidence):
+        n_events, n_others = events[rows].sum(), others[rows].sum()
+        pairs[rows] = own_events[rows] * n_others + own_others[rows] * n_events
+        for model, (points, among) in enumerate(zip(own[:, rows], every[:, rows], strict=True)):
+            all_wins[model] += events[rows] @ weight_below(among, among, others[rows])
+            beats = weight_below(points, among, others[rows])
+            beaten = n_events - weight_below(points, among, events[rows])
+            wins[model, rows] = own_events[rows] * beats + own_others[rows] * beaten
+    total = _pairs(evidence)
+    area = all_wins[:, None] / total
+    return area + (wins - area * pairs) * len(events) / total
 
 
 def _lacks_nothing(evidence: Evidence) -> str | None:
@@ -137,26 +158,52 @@ def _lacks_two_classes(evidence: Evidence) -> str | None:
         return "there are more than two classes. Use 'acc' or 'elpd'"
     if not 0 < response.weights @ response.y < response.counts.sum():
         return "the scored rows have only one class. Use 'acc' or 'elpd'"
+    if not _pairs(evidence):
+        return (
+            "no fold has rows of both classes, and predictions from different folds cannot be "
+            "ranked together. Select again, with the default validation or with larger folds"
+        )
     return None
+
+
+def _same(mean: Array) -> tuple[Array, Array]:
+    return mean, np.ones_like(mean)
+
+
+def _exp(mean: Array) -> tuple[Array, Array]:
+    return np.exp(mean), np.exp(mean)
+
+
+def _root(mean: Array) -> tuple[Array, Array]:
+    return np.sqrt(mean), 0.5 / np.sqrt(mean)
 
 
 class Statistic(NamedTuple):
     values: Callable[[Evidence, Scores, Response], Array]  # (models, rows)
     obstacle: Callable[[Evidence], str | None] = _lacks_nothing
+    range: tuple[float, float] | None = None  # of their mean; None for a log density's
     sign: int = 1  # -1 if lower is better
-    # The function of the mean, and its derivative.
-    outer: Callable[[Array], tuple[Array, Array]] = lambda mean: (mean, np.ones_like(mean))
+    outer: Callable[[Array], tuple[Array, Array]] = _same  # of the mean, and its derivative
+    is_total: bool = False
+
+    def range_of_mean(self, family: Family) -> Array:
+        return np.array(self.range or (-np.inf, 0 if family.is_discrete else np.inf), dtype=float)
+
+    def limits(self, family: Family) -> Array:
+        """The lowest and highest value that it can have."""
+        with np.errstate(all="ignore"):
+            return self.outer(self.range_of_mean(family))[0]
 
 
 STATISTICS = {
-    "elpd": Statistic(_log_density),
+    "elpd": Statistic(_log_density, is_total=True),
     "mlpd": Statistic(_mean_log_density),
-    "gmpd": Statistic(_mean_log_density, outer=lambda mean: (np.exp(mean), np.exp(mean))),
-    "mse": Statistic(_squared_error, _lacks_mean, -1),
-    "rmse": Statistic(_squared_error, _lacks_mean, -1, lambda m: (np.sqrt(m), 0.5 / np.sqrt(m))),
-    "R2": Statistic(_explained, _lacks_spread),
-    "acc": Statistic(_accuracy, _lacks_classes),
-    "auc": Statistic(_area, _lacks_two_classes),
+    "gmpd": Statistic(_mean_log_density, outer=_exp),
+    "mse": Statistic(_squared_error, _lacks_mean, (0, np.inf), -1),
+    "rmse": Statistic(_squared_error, _lacks_mean, (0, np.inf), -1, _root),
+    "R2": Statistic(_explained, _lacks_spread, (-np.inf, 1)),
+    "acc": Statistic(_accuracy, _lacks_classes, (0, 1)),
+    "auc": Statistic(_area, _lacks_two_classes, (0, 1)),
 }
 
 
@@ -165,15 +212,22 @@ def estimate(evidence: Evidence, name: str) -> Estimates:
     if obstacle := statistic.obstacle(evidence):
         raise ValueError(f"{name!r} does not apply here, because {obstacle}.")
     rows = evidence.rows
+
+    def standard_error(exact: Array, rough: Array) -> Array:
+        if evidence.groups is None:
+            return _error_over_rows(exact, rough, rows)
+        return _error_over_groups(exact, evidence.groups, statistic.is_total)
+
     with np.errstate(all="ignore"):
         exact = statistic.values(evidence, evidence.scores, evidence.response.take(rows))
         rough = exact
         if evidence.stand_in is not None:
             rough = statistic.values(evidence, evidence.stand_in, evidence.response)
-        value, slope = statistic.outer(_mean(exact, rough, rows))
+        mean = _mean(exact, rough, rows).clip(*statistic.range_of_mean(evidence.family))
+        value, slope = statistic.outer(mean)
         exact, rough = exact * slope[:, None], rough * slope[:, None]
-        diff_se = _standard_error(exact - exact[-1], rough - rough[-1], rows)
-        return Estimates(value, _standard_error(exact, rough, rows), value - value[-1], diff_se)
+        diff_se = standard_error(exact - exact[-1], rough - rough[-1])
+        return Estimates(value, standard_error(exact, rough), value - value[-1], diff_se)
 
 
 def _mean(exact: Array, rough: Array, rows: Array) -> Array:
@@ -183,7 +237,7 @@ def _mean(exact: Array, rough: Array, rows: Array) -> Array:
     return rough.mean(axis=1) + (exact - rough[:, rows]).mean(axis=1)
 
 
-def _standard_error(exact: Array, rough: Array, rows: Array) -> Array:
+def _error_over_rows(exact: Array, rough: Array, rows: Array) -> Array:
     """From having only these data, and from having left out only some of their rows."""
     sampled, total = exact.shape[1], rough.shape[1]
     centre = _mean(exact, rough, rows)[:, None]
@@ -192,3 +246,11 @@ def _standard_error(exact: Array, rough: Array, rows: Array) -> Array:
         variance = np.where(variance > 0, variance, exact.var(axis=1, ddof=1) / total)
         variance += (exact - rough[:, rows]).var(axis=1, ddof=1) * (1 / sampled - 1 / total)
     return np.sqrt(variance)
+
+
+def _error_over_groups(values: Array, groups: Array, is_total: bool) -> Array:
+    """Each group is one observation. A total varies with their sizes too, and a mean does not."""
+    if not is_total:
+        values = values - values.mean(axis=1, keepdims=True)
+    sums = np.array([np.bincount(groups, each) for each in values])
+    return np.sqrt(sums.shape[1] * sums.var(axis=1, ddof=1)) / len(groups)

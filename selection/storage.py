@@ -18,7 +18,7 @@ from .encoding import CLASSES, Decoder, Encoder
 
 FORMAT = "bambi-horseshoe selection"
 # Raise this whenever a stored class gains, loses or redefines a field.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STRUCTURE = "structure"
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -73,10 +73,11 @@ def load(
     functions = dict(functions or {})
     if wrong := [name for name, function in functions.items() if not callable(function)]:
         raise TypeError(f"functions must hold functions by name, but {listed(wrong)} is not one.")
-    arrays = _read(Path(path).expanduser())
+    version, arrays = _read(Path(path).expanduser())
     decoder = Decoder(arrays, functions)
     try:
-        value = decoder.decode(json.loads(arrays[STRUCTURE].tobytes()))
+        structure = json.loads(arrays[STRUCTURE].tobytes())
+        value = decoder.decode(_from_version_1(structure) if version == 1 else structure)
         if not hasattr(value, "save"):
             raise TypeError("it holds neither a result nor a submodel")
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
@@ -85,6 +86,14 @@ def load(
         needed = listed(sorted(decoder.used)) or "none"
         warn(f"The saved formula has no use for {listed(unused)}. Of yours, it calls {needed}.")
     return value
+
+
+def _from_version_1(structure: dict[str, Any]) -> dict[str, Any]:
+    """A result's folds have moved into its evidence. Fields that are new have defaults."""
+    kind, fields = structure["object"]
+    if kind == "Result":
+        fields["evidence"]["object"][1]["fold"] = fields.pop("fold")
+    return structure
 
 
 def _write(value: Any, file: BinaryIO) -> None:
@@ -106,7 +115,7 @@ def _write(value: Any, file: BinaryIO) -> None:
     file.write(image.getbuffer())
 
 
-def _read(path: Path) -> dict[str, Array]:
+def _read(path: Path) -> tuple[int, dict[str, Array]]:
     import h5py
 
     with path.open("rb") as file:
@@ -114,16 +123,16 @@ def _read(path: Path) -> dict[str, Array]:
             raise _foreign(path)
     try:
         with h5py.File(path, "r", locking=False) as file:
-            _check_format(path, file.attrs)
+            version = _version(path, file.attrs)
             variables = {name: file[name] for name in file if not name.startswith("axis")}
             size = sum(variable.nbytes for variable in variables.values())
             require_memory(size, f"loading {str(path)!r}", "Load it on a larger machine.")
-            return {name: variable[...] for name, variable in variables.items()}
+            return version, {name: variable[...] for name, variable in variables.items()}
     except (AttributeError, LookupError, OSError, RuntimeError, TypeError) as error:
         raise _damaged(path, error) from error
 
 
-def _check_format(path: Path, attrs: Mapping[str, Any]) -> None:
+def _version(path: Path, attrs: Mapping[str, Any]) -> int:
     if not np.array_equal(np.asarray(attrs.get("format", "")).astype(str).ravel(), [FORMAT]):
         raise _foreign(path)
     version = np.squeeze(attrs.get("format_version", 0))[()]
@@ -134,6 +143,7 @@ def _check_format(path: Path, attrs: Mapping[str, Any]) -> None:
             f"{str(path)!r} was saved by a newer bambi-horseshoe, in format version {version}; "
             f"this one reads version {FORMAT_VERSION}. Upgrade the package."
         )
+    return int(version)
 
 
 def _foreign(path: Path) -> ValueError:

@@ -1,16 +1,26 @@
 """Fit submodels to the reference model's predictions."""
 
 from ..reference import Reference
-from .base import Fit, Projector, Targets, Terms
+from .base import Projector
 from .least_squares import LeastSquares
 from .linearised import Linearised, is_nearly_linear
 from .newton import Newton
+from .targets import Fit, FoldFits, Gains, Targets, Terms
 
-__all__ = ["Fit", "Projector", "Targets", "Terms", "exact_projector", "search_projector"]
+__all__ = [
+    "Fit",
+    "FoldFits",
+    "Gains",
+    "Projector",
+    "Targets",
+    "Terms",
+    "exact_projector",
+    "search_projector",
+]
 
 
 def exact_projector(reference: Reference) -> Projector:
-    return LeastSquares(reference) if reference.family.least_squares else Newton(reference)
+    return LeastSquares(reference) if reference.least_squares else Newton(reference)
 
 
 def search_projector(reference: Reference) -> Projector:

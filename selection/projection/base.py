@@ -1,12 +1,8 @@
-"""What the searches and the validation ask of a projection.
-
-Shapes: F folds, G draws or clusters in each, B = F * G targets, K linear predictors.
-"""
+"""What the searches and the validation ask of a projection. `targets` explains the shapes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,72 +13,14 @@ from bambi_horseshoe.families import Curvature, Moments
 from ..grouping import Grouping, evenly_spaced
 from ..reference import Reference
 from .basis import Basis, effect_columns
-from .compression import Compression
+from .compression import Compression, times
 from .multilevel import Pooling, estimate_pooling
-
-type Terms = frozenset[int]
+from .targets import Aims, Fit, FoldFits, Gains, LeftOut, Targets, Terms
 
 RIDGE = 1e-4  # projpred's; it keeps separated and collinear fits finite
 PILOT_DRAWS = 50
-# Every draw's moments are kept for later folds if they are no more numbers than this.
+# Every draw's aims are kept for later folds if they are no more numbers than this.
 KEPT_NUMBERS = 2**24
-
-
-class Fit(NamedTuple):
-    """B projections onto some columns of the basis."""
-
-    columns: Array
-    coefficients: Array  # (B, K, columns)
-    aux: Array  # (B, A)
-    loss: Array  # (B,): the KL divergence from the target, up to the target's own constant
-
-    @classmethod
-    def joined(cls, fits: Sequence["Fit"]) -> "Fit":
-        parts = zip(*(fit[1:] for fit in fits), strict=True)
-        return cls(fits[0].columns, *map(np.concatenate, parts))
-
-    def take(self, index: Array | slice) -> "Fit":
-        return Fit(self.columns, self.coefficients[index], self.aux[index], self.loss[index])
-
-    def extended(self, columns: Array, count: int) -> "Fit":
-        """The same predictions from more columns, repeated to make `count`."""
-        coefficients = np.zeros((*self.coefficients.shape[:2], len(columns)))
-        coefficients[..., np.searchsorted(columns, self.columns)] = self.coefficients
-        longer = Fit(columns, coefficients, self.aux, self.loss)
-        return longer.take(np.arange(count) % len(self.loss))
-
-
-class Targets(NamedTuple):
-    """What each fold projects. Folds that differ only in their weights share G moments."""
-
-    moments: Moments
-    weights: Array  # (F, G)
-
-    @property
-    def shared(self) -> bool:
-        return len(self.moments.rows) == self.weights.shape[1]
-
-    def take(self, folds: Array) -> "Targets":
-        size = self.weights.shape[1]
-        index = slice(None) if self.shared else (folds[:, None] * size + np.arange(size)).ravel()
-        return Targets(self.moments.take(index), self.weights[folds])
-
-    def first(self) -> Moments:
-        return self.moments.take(slice(self.weights.shape[1]))
-
-    def average(self, values: Array) -> Array:
-        """Each fold's weighted mean of values that start with B."""
-        size = self.weights.shape[1]
-        folded = values.reshape(len(values) // size, size, values[0].size)
-        mean = self.weights @ folded[0] if self.shared else self.weights[:, None] @ folded
-        return mean.reshape(len(self.weights), *values.shape[1:])
-
-
-class Gains(NamedTuple):
-    """By how much each candidate would lower each fold's loss, (F, candidates)."""
-
-    likely: Array
-    at_most: Array
 
 
 class Projector(ABC):
@@ -95,11 +33,6 @@ class Projector(ABC):
 
     @property
     @abstractmethod
-    def x(self) -> Array:
-        """The columns that `curvature` refers to."""
-
-    @property
-    @abstractmethod
     def ridge(self) -> float: ...
 
     @property
@@ -107,68 +40,126 @@ class Projector(ABC):
     def compression(self) -> Compression:
         """The least-squares problem that is closest to this one."""
 
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The rows and columns that a step works on."""
+
     @abstractmethod
     def moments(self, draws: Array) -> Moments: ...
 
     @abstractmethod
-    def fit(self, terms: Terms, moments: Moments, start: Fit | None = None) -> Fit:
-        """Project each target. `start` is a fit to like targets on some of the terms."""
+    def row_moments(self, draws: Array, rows: Array) -> LeftOut:
+        """Each of the rows' own part of each draw's moments."""
 
     @abstractmethod
-    def gains(self, terms: Terms, fit: Fit, candidates: Array, targets: Targets) -> Gains:
-        """Rate all candidates without fitting them, given the first fold's fit on `terms`."""
+    def fit(self, terms: Terms, aims: Aims, start: Fit | None = None) -> Fit:
+        """Project each aim, on all rows. `start` is a fit to like aims on some of the terms."""
 
     @abstractmethod
-    def curvature(self, fit: Fit, moments: Moments) -> Curvature: ...
+    def fit_without(
+        self, terms: Terms, targets: Targets, left_out: LeftOut, start: Fit | None
+    ) -> FoldFits:
+        """Project each fold's targets with no weight on its row."""
+
+    @abstractmethod
+    def gains(self, terms: Terms, candidates: Array, targets: Targets, start: Fit | None) -> Gains:
+        """Rate all candidates for joining `terms`, without fitting them."""
+
+    @abstractmethod
+    def curvature(self, fit: Fit, targets: Targets) -> tuple[Array, Curvature]:
+        """Each fold's objective around its fit, for G = 1, and the rows of columns that it has."""
+
+    def fit_folds(
+        self, terms: Terms, targets: Targets, start: Fit | None = None, rows: Array | None = None
+    ) -> FoldFits:
+        """Project each fold's targets. Folds that leave nothing out may name `rows` to predict."""
+        if targets.left_out is not None:
+            return self.fit_without(terms, targets, targets.left_out, start)
+        return self.by_fold(self.fit(terms, targets.aims, start), targets, rows)
+
+    def by_fold(self, fit: Fit, targets: Targets, rows: Array | None) -> FoldFits:
+        """Sum up a fit to each of the folds' targets, or to the targets that they share."""
+        coefficients, aux, loss = map(targets.by_fold, fit[1:])
+        shape, eta = targets.weights.shape, None
+        if rows is not None:
+            eta = row_by_row(coefficients, self.basis.x[rows[:, None], fit.columns])
+        return FoldFits(
+            targets.average(loss),
+            targets.average(coefficients),
+            np.broadcast_to(aux, (*shape, aux.shape[2])),
+            eta,
+            fit.take(slice(shape[1])),
+        )
 
     @cached_property
     def typical(self) -> tuple[Array, Array]:
         """The linear predictor and aux at the posterior mean, as one draw."""
         reference = self.reference
-        if reference.coefficients is None:
-            eta = np.asarray(reference.linear_predictor).mean(axis=0, keepdims=True)
-        else:
-            eta = reference.design.multiply(reference.coefficients.mean(axis=0, keepdims=True))
         free = self.family.to_free(reference.aux).mean(axis=0, keepdims=True)
-        return eta, self.family.from_free(free)
+        return reference.mean_eta(), self.family.from_free(free)
+
+    def aims(self, draws: Array) -> Aims:
+        return Aims(*self.moments(draws), self.anchors(draws))
+
+    def anchors(self, draws: Array) -> Array:
+        if (own := self.reference.anchors) is None:
+            return np.empty((len(draws), self.family.predictors, 0))
+        return self.basis.standardised(own[draws])
 
     @cached_property
     def target_size(self) -> int:
-        return sum(part.size for part in self.moments(self.pilot[:1]))
+        return sum(part.size for part in self.aims(self.pilot[:1]))
 
-    def targets(self, grouping: Grouping, weights: Array | None = None) -> Targets:
-        """Mix the draws of each group, with each fold's weights for all draws, (F, S)."""
+    @cached_property
+    def row_size(self) -> int:
+        return sum(part.size for part in self.row_moments(self.pilot[:1], np.arange(1)))
+
+    def targets(
+        self, grouping: Grouping, weights: Array | None = None, without: Array | None = None
+    ) -> Targets:
+        """Mix the draws of each group, with each fold's weights for all draws, (F, S).
+
+        `without` is a row for each fold to leave out.
+        """
         if weights is None:
             weights = np.ones((1, self.reference.n_draws))
         if grouping.members is None:
-            totals = weights[:, grouping.draws]
-            return Targets(self.moments(grouping.draws), totals / totals.sum(1, keepdims=True))
-        mixed = [self._mix(members, weights[:, members]) for members in grouping.members]
-        parts = [np.stack(part, axis=1) for part in zip(*mixed, strict=True)]
-        count = len(weights) * len(mixed)
-        totals = np.column_stack([weights[:, members].sum(1) for members in grouping.members])
-        return Targets(
-            Moments(*(part.reshape(count, *part.shape[2:]) for part in parts)),
-            totals / totals.sum(axis=1, keepdims=True),
-        )
+            aims, totals = self.aims(grouping.draws), weights[:, grouping.draws]
+        else:
+            mixed = [self._mix(members, weights[:, members]) for members in grouping.members]
+            parts = [np.stack(part, axis=1) for part in zip(*mixed, strict=True)]
+            aims = Aims(*(p.reshape(len(weights) * len(mixed), *p.shape[2:]) for p in parts))
+            totals = np.column_stack([weights[:, members].sum(1) for members in grouping.members])
+        left_out = None if without is None else self._left_out(grouping, weights, without)
+        return Targets(aims, totals / totals.sum(axis=1, keepdims=True), left_out)
 
     def _mix(self, draws: Array, weights: Array) -> list[Array]:
         weights = weights / weights.sum(axis=1, keepdims=True)
-        sums = [np.zeros(1), np.zeros(1)]
+        sums = [np.zeros(1)] * len(Aims._fields)
         for part in chunks(len(draws), self.target_size):
-            moments = self._kept.take(draws[part]) if self._kept else self.moments(draws[part])
-            for index, values in enumerate(moments):
+            aims = self._kept.take(draws[part]) if self._kept else self.aims(draws[part])
+            for index, values in enumerate(aims):
                 sums[index] = sums[index] + np.tensordot(weights[:, part], values, 1)
         return sums
 
     @cached_property
-    def _kept(self) -> Moments | None:
+    def _kept(self) -> Aims | None:
         count = self.reference.n_draws
         if count * self.target_size > KEPT_NUMBERS:
             return None
         draws = np.arange(count)
-        parts = [self.moments(draws[part]) for part in chunks(count, self.target_size, 2**16)]
-        return Moments(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = [self.aims(draws[part]) for part in chunks(count, self.target_size, 2**16)]
+        return Aims(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _left_out(self, grouping: Grouping, weights: Array, rows: Array) -> LeftOut:
+        parts = []
+        for folds in chunks(len(rows), len(grouping.draws) * self.row_size, 2**21):
+            _, *values = self.row_moments(grouping.draws, rows[folds])
+            if grouping.members is not None:
+                values = [grouping.means(each, weights[folds]) for each in values]
+            parts.append(values)
+        return LeftOut(rows, *map(np.concatenate, zip(*parts, strict=True)))
 
     def penalty(self, terms: Terms) -> Array:
         """The ridge on each of the terms' columns."""
@@ -183,11 +174,12 @@ class Projector(ABC):
         if terms not in self._poolings:
             columns = self.basis.columns(terms)
             groups = [self.basis.terms[term] for term in sorted(terms) if self.basis.is_group[term]]
-            rows, outside = self._pilot_rows
+            x, (aims, outside) = self.compression.x[:, columns], self._pilot_aims
+            dropped = aims.rows - times(aims.anchors_of(columns), x.T)
             self._poolings[terms] = estimate_pooling(
-                self.compression.x[:, columns],
-                rows.reshape(-1, rows.shape[2]),
-                outside.mean() / rows.shape[1],
+                x,
+                dropped.reshape(-1, len(x)),
+                outside.mean() / self.family.predictors,
                 int(np.count_nonzero(self.counts)),
                 self._ridges(columns),
                 [np.searchsorted(columns, own) for term in groups for own in effect_columns(term)],
@@ -195,11 +187,15 @@ class Projector(ABC):
         return self._poolings[terms]
 
     @cached_property
-    def _pilot_rows(self) -> tuple[Array, Array]:
-        return self.compression.rows(self.pilot)
+    def _pilot_aims(self) -> tuple[Aims, Array]:
+        """Some draws as rows of the compression, and their squares that no column reaches."""
+        rows, outside = self.compression.rows(self.pilot)
+        return Aims(rows, np.empty((len(rows), 0)), self.anchors(self.pilot)), outside
 
-    def draws(self, terms: Sequence[int], fit: Fit, rng: np.random.Generator) -> Draws:
-        """A fit in the data's units, with its terms in the given order."""
+    def draws(
+        self, terms: Sequence[int], fit: Fit, grouping: Grouping, rng: np.random.Generator
+    ) -> Draws:
+        """A fit to a grouping's targets, in the data's units, with its terms in the given order."""
         basis = self.basis
         coefficients = fit.coefficients / basis.scale[fit.columns]
         shift, aux = coefficients @ basis.centre[fit.columns], fit.aux
@@ -209,14 +205,30 @@ class Projector(ABC):
             aux = aux + shift
         sds = {}
         for term in (basis.terms[term] for term in terms if basis.is_group[term]):
-            freedom, effects = self._pooling(frozenset(terms)).freedom, []
-            for own in effect_columns(term):
+            freedom = self._pooling(frozenset(terms)).freedom
+            variances = np.empty((*coefficients.shape[:2], term.effects))
+            for effect, own in enumerate(effect_columns(term)):
                 at = np.searchsorted(fit.columns, own)
-                sd = np.sqrt(np.square(coefficients[..., at]).sum(axis=2) / freedom[at].sum())
-                # A group without rows, as in a fold that holds it out, is a new group.
-                unseen = at[basis.is_empty[own]]
-                coefficients[..., unseen] = new_effects(sd[..., None], len(unseen), rng)
-                effects.append(sd)
-            sds[term.name] = np.stack(effects, axis=2).reshape(len(aux), -1)
+                taken_up = coefficients[..., at] - self._own_effects(grouping, own)
+                variances[..., effect] = np.square(taken_up).sum(axis=2) / freedom[at].sum()
+                # A group without rows takes up as much as any other, but nobody knows how.
+                unseen, sd = at[basis.is_empty[own]], np.sqrt(variances[..., [effect]])
+                coefficients[..., unseen] += new_effects(sd, len(unseen), rng)
+            variances = variances.reshape(len(aux), -1)
+            if self.reference.anchors is not None:
+                variances += grouping.means(self.reference.group_sds[term.name][None] ** 2)[0]
+            sds[term.name] = np.sqrt(variances)
         wanted = spans_to_indices([basis.terms[term].columns for term in terms])
         return Draws(coefficients[..., np.searchsorted(fit.columns, wanted)], aux, sds, 1)
+
+    def _own_effects(self, grouping: Grouping, columns: Array) -> Array | float:
+        if (own := self.reference.anchors) is None:
+            return 0.0
+        return grouping.means(own[None, ..., columns])[0]
+
+
+def row_by_row(coefficients: Array, x: Array) -> Array:
+    """Each fold's row of `x` times that fold's coefficients, (F or 1, G, K, columns)."""
+    if len(coefficients) == 1:
+        return np.moveaxis(times(coefficients[0], x.T), 2, 0)
+    return np.vecdot(coefficients, x[:, None, None])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bambi_horseshoe.arrays import Array, chunks, spans_to_indices
+from bambi_horseshoe.arrays import Array, spans_to_indices
 from bambi_horseshoe.design import Design, Term
 
 
@@ -20,6 +20,7 @@ class Basis:
         self.has_intercept = self.terms[0].kind == "intercept"
         self.starts = np.array([term.columns.start for term in self.terms])
         self.widths = np.array([term.width for term in self.terms])
+        self.owner = np.repeat(np.arange(len(self.terms)), self.widths)  # each column's term
         self.is_group = np.array([term.kind == "group" for term in self.terms])
         share = counts / counts.sum()
 
@@ -27,7 +28,7 @@ class Basis:
         if self.has_intercept or has_thresholds:
             # The first row makes a constant column exactly zero.
             self.centre = np.where(np.ptp(design.x, axis=0) > 0, share @ design.x, design.x[0])
-            self.centre[np.repeat(self.is_group, self.widths)] = 0
+            self.centre[self.is_group[self.owner]] = 0
             self.centre[: self.has_intercept] = 0
         self.x = np.subtract(design.x, self.centre, order="F")
         squares = np.einsum("n,nd,nd->d", share, self.x, self.x)
@@ -48,16 +49,6 @@ class Basis:
         if self.has_intercept:
             moved[..., 0] += coefficients @ self.centre
         return moved
-
-    def skewness(self) -> Array:
-        """For each term, how far single rows stand out: 1.6 if normal, more for a rare dummy."""
-        count, width = self.x.shape
-        result = np.empty(width)
-        for part in chunks(width, count):
-            size = np.abs(self.x[:, part])
-            squares = size * size
-            result[part] = (squares * size).mean(0) / np.maximum(squares.mean(0), 1e-100) ** 1.5
-        return np.maximum.reduceat(result, self.starts)
 
 
 def effect_columns(term: Term) -> list[Array]:

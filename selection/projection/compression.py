@@ -17,16 +17,29 @@ class Compression:
     """
 
     def __init__(self, reference: Reference, basis: Basis, weights: Array) -> None:
-        self.reference, self.basis, self.root = reference, basis, np.sqrt(weights)
+        self.reference, self.basis = reference, basis
+        self.weights, self.root = weights, np.sqrt(weights)
         # Thresholds act as an intercept, which centring removes from the problem.
         self.share = weights / weights.sum() * reference.family.has_thresholds
-        self.x = (basis.x - self.share @ basis.x) * self.root[:, None]
+        self.level = self.share @ basis.x
+        self.x = (basis.x - self.level) * self.root[:, None]
         self.rotation: Array | None = None
         if len(self.x) > self.x.shape[1] and reference.coefficients is not None:
             self.x = np.linalg.qr(self.x, mode="r")
         elif len(self.x) > self.x.shape[1]:
             self.rotation, self.x = np.linalg.qr(self.x)
         self.x = np.asfortranarray(self.x)
+
+    def x_at(self, rows: Array) -> Array:
+        """Some rows of the basis, centred like `x` but neither weighted nor rotated."""
+        return self.basis.x[rows] - self.level
+
+    def eta_at(self, draws: Array, rows: Array) -> Array:
+        """The draws' linear predictors that go with `x_at`, (B, K, rows)."""
+        if self.reference.coefficients is None:
+            return self.reference.eta(draws, rows) - self.reference.design.offset[rows]
+        coefficients = self.basis.standardised(self.reference.coefficients[draws])
+        return times(coefficients, self.x_at(rows).T)
 
     def rows(self, draws: Array) -> tuple[Array, Array]:
         """The draws' linear predictors, (B, K, rows), and the squares that no column reaches."""

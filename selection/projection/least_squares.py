@@ -1,6 +1,7 @@
 """The gaussian projection, and the latent one for families that have no other."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,47 +9,121 @@ from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.families import Curvature, Moments
 
 from ..reference import Reference
-from .base import RIDGE, Fit, Gains, Projector, Targets, Terms
+from .base import RIDGE, Projector, row_by_row
 from .compression import Compression, times
-from .quadratic import JITTER, ScoreTest
+from .quadratic import JITTER
+from .score_test import OwnRows, ScoreTest
+from .targets import Aims, Fit, FoldFits, Gains, LeftOut, Targets, Terms
+
+ROUNDING = 1e-3  # of a gain that is exact but for the ridge
+
+
+class Regression(NamedTuple):
+    """Penalised least squares for B aims."""
+
+    columns: Array
+    penalty: Array
+    gram: Array  # with the penalty
+    coefficients: Array  # (B, K, columns)
+    moved: Array  # the same less their anchors
+    residual: Array  # (B, K, rows)
+
+    @property
+    def squares(self) -> Array:
+        return np.einsum("bkr,bkr->b", self.residual, self.residual)
+
+
+class Downdate(NamedTuple):
+    """A regression as each fold would have it without its row."""
+
+    coefficients: Array  # (F, K, columns), the weighted mean
+    eta: Array  # (F, G, K) at that row
+    squares: Array  # (F, G), on the other rows
+    residual: Array  # (F, G, K) at that row, while it was still in
 
 
 class Squares(Projector):
-    """A projector whose targets are rows of its compression."""
+    """A projector whose targets are rows of its compression.
+
+    A row's own moments start with its K linear predictors.
+    """
 
     @property
-    def x(self) -> Array:
-        return self.compression.x
+    def shape(self) -> tuple[int, ...]:
+        return self.compression.x.shape
 
-    def regress(self, terms: Terms, rows: Array) -> tuple[Array, Array]:
-        """Coefficients for rows (B, K, rows), and the residual sums of squares."""
-        x = self.x[:, self.basis.columns(terms)]
-        gram = x.T @ x
-        gram += np.diag(self.penalty(terms) + JITTER * np.diagonal(gram))
-        coefficients = times(rows, np.linalg.solve(gram, x.T).T)
-        residual = rows - times(coefficients, x.T)
-        return coefficients, np.einsum("bkr,bkr->b", residual, residual)
-
-    def reductions(self, terms: Terms, candidates: Array, rows: Array) -> tuple[Array, Array]:
-        """Half of what each candidate takes off the sum of squares, and the whole of that sum."""
+    def regress(self, terms: Terms, aims: Aims) -> Regression:
         columns = self.basis.columns(terms)
-        single = rows.reshape(-1, 1, rows.shape[2])
-        curvature = Curvature(np.empty(0), single, np.ones((1, 1, 1, rows.shape[2])))
-        test = ScoreTest(self.x, columns, self.penalty(terms), curvature)
-        residual, _ = test.residual(np.zeros((len(single), 1, len(columns))), curvature)
-        gains = test.gains(self.basis, candidates, self.ridge, residual)
-        squares = np.square(residual).reshape(len(rows), -1).sum(axis=1)
-        return gains.reshape(*rows.shape[:2], -1).sum(axis=1), squares
+        x, anchors = self.compression.x[:, columns], aims.anchors_of(columns)
+        gram = x.T @ x
+        penalty = self.penalty(terms) + JITTER * np.diagonal(gram) + 1e-200
+        gram += np.diag(penalty)
+        rows = aims.rows - times(anchors, x.T) if aims.anchors.size else aims.rows
+        moved = times(rows, np.linalg.solve(gram, x.T).T)
+        return Regression(columns, penalty, gram, anchors + moved, moved, rows - times(moved, x.T))
 
-    def curvature(self, fit: Fit, moments: Moments) -> Curvature:
-        residual = moments.rows - times(fit.coefficients, self.x[:, fit.columns].T)
-        count, predictors, rows = residual.shape
-        identity = np.eye(predictors)[:, :, None]
-        return Curvature(
-            -0.5 * np.square(residual).sum(axis=(1, 2)),
+    def downdate(self, regression: Regression, targets: Targets, left_out: LeftOut) -> Downdate:
+        """Exactly: without row i, the fit there is η_i − e_i / (1 − h_i)."""
+        x = self.compression.x_at(left_out.rows)[:, regression.columns]
+        weight = self.compression.weights[left_out.rows, None, None]
+        direction = np.linalg.solve(regression.gram, x.T).T
+        reach = np.vecdot(x, direction)[:, None, None]
+        coefficients, moved = map(targets.by_fold, (regression.coefficients, regression.moved))
+        fitted = row_by_row(coefficients, x)
+        residual = left_out.moments[..., : self.family.predictors] - fitted
+        amount = weight * residual / np.maximum(1 - weight * reach, 1e-15)
+        # The penalised sum of squares falls by residual * amount. The rest is the penalty's change.
+        resistance = regression.penalty * direction
+        stiffness = np.vecdot(resistance, direction)[:, None, None]
+        fall = amount * (residual - 2 * row_by_row(moved, resistance) + amount * stiffness)
+        return Downdate(
+            targets.average(coefficients) - targets.average(amount)[..., None] * direction[:, None],
+            fitted - amount * reach,
+            np.maximum(targets.by_fold(regression.squares) - fall.sum(axis=2), 0),
             residual,
-            np.broadcast_to(identity, (count, predictors, predictors, rows)),
         )
+
+    def reductions(self, terms: Terms, candidates: Array, targets: Targets) -> tuple[Array, Array]:
+        """What each candidate takes off the sum of squares, (F or 1, G, C), and that sum."""
+        regression, x = self.regress(terms, targets.aims), self.compression.x
+        unit = Curvature(np.empty(0), np.empty(0), np.ones((1, 1, 1, len(x))))
+        test = ScoreTest(x, regression.columns, regression.penalty, unit)
+        squares, own = targets.by_fold(regression.squares), None
+        # All targets have the same information, so each linear predictor counts as one more.
+        score = regression.residual.reshape(1, len(squares), -1, 1, len(x))
+        if (left_out := targets.left_out) is not None:
+            downdate = self.downdate(regression, targets, left_out)
+            at, weight = (
+                self.compression.x_at(left_out.rows),
+                self.compression.weights[left_out.rows],
+            )
+            coupled = (weight[:, None] * at[:, regression.columns]) @ test.whiten.mT
+            pull = weight[:, None] * downdate.residual.reshape(len(at), -1)
+            own = OwnRows(
+                at, weight[None, :, None, None], coupled[:, :, None], pull[None, ..., None]
+            )
+            squares = downdate.squares
+        reductions = np.zeros((*squares.shape, len(candidates)))
+        count = squares.size * self.family.predictors
+        for places, block in test.blocks(self.basis, candidates, self.ridge, count):
+            gains = block.gains(score, own).reshape(*squares.shape, -1, len(places))
+            reductions[..., places] = 2 * gains.sum(axis=2)
+        return reductions, squares
+
+    def curvature(self, fit: Fit, targets: Targets) -> tuple[Array, Curvature]:
+        """A row is left out by adding it again, with its weight negated."""
+        x, rows = self.compression.x, targets.aims.rows
+        weight = np.ones((len(rows), 1, len(x)))
+        if (left_out := targets.left_out) is not None:
+            own = np.diag(self.compression.weights[left_out.rows])[:, None]
+            x = np.vstack([x, self.compression.x_at(left_out.rows)])
+            eta = left_out.moments[:, 0, : self.family.predictors, None]
+            rows = np.concatenate([rows, eta.repeat(len(own), axis=2)], axis=2)
+            weight = np.concatenate([weight, -own], axis=2)
+        residual = rows - times(fit.coefficients, x[:, fit.columns].T)
+        identity = np.eye(self.family.predictors)[:, :, None]
+        value = -0.5 * (weight * np.square(residual)).sum(axis=(1, 2))
+        return x, Curvature(value, weight * residual, weight[:, None] * identity)
 
 
 class LeastSquares(Squares):
@@ -61,11 +136,18 @@ class LeastSquares(Squares):
                 f"The {self.family.name} family can be projected only with the identity link."
             )
         self.total = self.counts.sum()
-        self.origin = self._pilot_rows[0].mean(axis=0)
 
-    @property
+    @cached_property
+    def origin(self) -> Array:
+        """A typical draw's rows. Squares about zero would lose a cluster's spread to rounding."""
+        return self._pilot_aims[0].rows.mean(axis=0)
+
+    @cached_property
     def ridge(self) -> float:
-        return RIDGE
+        """It shrinks with the noise, or its bias would be all that an exact fit leaves over."""
+        eta, aux = self.typical
+        noise = aux[0, 0] ** 2
+        return RIDGE * noise / (noise + np.var(eta - self.reference.design.offset))
 
     @cached_property
     def compression(self) -> Compression:
@@ -76,25 +158,58 @@ class LeastSquares(Squares):
         distance = self._distance(rows) + outside
         return Moments(rows, np.column_stack([distance, self.reference.aux[draws] ** 2]))
 
-    def fit(self, terms: Terms, moments: Moments, start: Fit | None = None) -> Fit:
-        coefficients, squares = self.regress(terms, moments.rows)
-        aux = self._aux(moments, squares)
-        return Fit(self.basis.columns(terms), coefficients, aux, self.total * np.log(aux[:, 0]))
+    def row_moments(self, draws: Array, rows: Array) -> LeftOut:
+        eta = self.compression.eta_at(draws, rows).transpose(2, 0, 1)
+        return LeftOut(rows, eta, self._row_distance(eta, rows))
 
-    def gains(self, terms: Terms, fit: Fit, candidates: Array, targets: Targets) -> Gains:
-        reductions, squares = self.reductions(terms, candidates, targets.moments.rows)
-        before = self._aux(targets.moments, squares)[:, 0] ** 2
+    def fit(self, terms: Terms, aims: Aims, start: Fit | None = None) -> Fit:
+        regression = self.regress(terms, aims)
+        unexplained = (self._within(aims) + regression.squares) / self.total
+        aux = self.family.widen(np.sqrt(aims.totals[:, 1:]), unexplained)
+        return Fit(regression.columns, regression.coefficients, aux, self.total * np.log(aux[:, 0]))
+
+    def fit_without(
+        self, terms: Terms, targets: Targets, left_out: LeftOut, start: Fit | None
+    ) -> FoldFits:
+        downdate = self.downdate(self.regress(terms, targets.aims), targets, left_out)
+        aux = self._fold_aux(targets, downdate.squares)
+        loss = self._fold_totals(targets) * targets.average(np.log(aux[..., 0]))
+        return FoldFits(loss, downdate.coefficients, aux, downdate.eta, None)
+
+    def gains(self, terms: Terms, candidates: Array, targets: Targets, start: Fit | None) -> Gains:
+        reductions, squares = self.reductions(terms, candidates, targets)
         # The squared scale is linear in the sum of squares.
-        floor = self._aux(targets.moments, 0 * squares)[:, 0] ** 2
+        before, floor = (self._fold_aux(targets, s)[..., 0] ** 2 for s in (squares, 0 * squares))
         rate = (1 - floor / before) / np.maximum(squares, 1e-300)
-        reductions = np.minimum(2 * reductions, squares[:, None]) * rate[:, None]
-        likely = -0.5 * self.total * targets.average(np.log1p(-reductions.clip(max=1 - 1e-15)))
-        return Gains(likely, 1.001 * likely)
+        shares = np.minimum(reductions, squares[..., None]) * rate[..., None]
+        logs = targets.average(np.log1p(-shares.clip(max=1 - 1e-15)))
+        gains = -0.5 * self._fold_totals(targets)[:, None] * logs
+        return Gains(gains, gains * (1 + ROUNDING), None)
 
     def _distance(self, rows: Array) -> Array:
         away = rows - self.origin
         return np.einsum("bkr,bkr->b", away, away)
 
-    def _aux(self, moments: Moments, squares: Array) -> Array:
-        within = np.maximum(moments.totals[:, 0] - self._distance(moments.rows), 0)
-        return self.family.widen(np.sqrt(moments.totals[:, 1:]), (within + squares) / self.total)
+    def _row_distance(self, eta: Array, rows: Array) -> Array:
+        typical = self.typical[0][0, 0, rows] - self.reference.design.offset[rows]
+        return self.counts[rows, None, None] * np.square(eta - typical[:, None, None])
+
+    def _within(self, aims: Aims) -> Array:
+        """The sum over rows of the variance among a cluster's linear predictors."""
+        return np.maximum(aims.totals[:, 0] - self._distance(aims.rows), 0)
+
+    def _fold_totals(self, targets: Targets) -> Array:
+        if targets.left_out is None:
+            return np.array([self.total])
+        return self.total - self.counts[targets.left_out.rows]
+
+    def _fold_aux(self, targets: Targets, squares: Array) -> Array:
+        """(F or 1, G, A), from the sums of squares on each fold's rows."""
+        within = targets.by_fold(self._within(targets.aims))
+        if (left_out := targets.left_out) is not None:
+            own = left_out.totals - self._row_distance(left_out.moments, left_out.rows)
+            within = np.maximum(within - own[..., 0], 0)
+        unexplained = (within + squares) / self._fold_totals(targets)[:, None]
+        aux = targets.by_fold(np.sqrt(targets.aims.totals[:, 1:]))
+        aux = np.broadcast_to(aux, (*unexplained.shape, aux.shape[2])).reshape(unexplained.size, -1)
+        return self.family.widen(aux, unexplained.ravel()).reshape(*unexplained.shape, -1)

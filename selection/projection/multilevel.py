@@ -1,8 +1,8 @@
-"""How far a multilevel submodel pools its group effects.
+"""How far a multilevel submodel lets its group effects take up the terms that it drops.
 
-The submodel is a mixed model for the reference model's linear predictor. Its residual variance is
-what the submodel leaves out, not the noise in the data, which the reference has already pooled
-away. So a submodel with every term reproduces the reference, and is not pooled twice.
+A draw keeps its own coefficients for the terms that stay. What the dropped terms contributed is
+the response of a mixed model, whose estimates are added to them. So a submodel with every term is
+the reference, and the reference's uncertainty about what varies between groups is never lost.
 """
 
 from typing import NamedTuple
@@ -28,8 +28,9 @@ def estimate_pooling(
 ) -> Pooling:
     """Restricted maximum likelihood, by the fixed point of Schall (1991).
 
-    `targets` holds some draws as rows for `x`, which stands for `count` observations. `outside` is
-    their mean sum of squares beyond those rows, and `blocks` are the columns that share an sd.
+    `targets` holds what is dropped from some draws, as rows for `x`, which stands for `count`
+    observations. `outside` is their mean sum of squares beyond those rows, and `blocks` are the
+    columns that share an sd.
     """
     gram, moments = x.T @ x, targets @ x
     information = np.array([np.diagonal(gram)[block].mean() for block in blocks])

@@ -7,40 +7,67 @@ import numpy as np
 from bambi_horseshoe.arrays import Array, chunks
 from bambi_horseshoe.families import Curvature, Moments
 
-from .base import RIDGE, Fit, Gains, Projector, Targets, Terms
-from .compression import Compression, times
-from .quadratic import ScoreTest, gradient
+from .base import RIDGE, Projector
+from .censored import censored_divergence
+from .compression import Compression
+from .divergence import Divergence
+from .objective import Objective
+from .one_step import without_each_row
+from .screening import Screening
 from .steps import Stepper
-
-MOST_EVALUATIONS = 200
-TOLERANCE = 1e-6  # on twice the gain that the last step promises
-ROUNDING = 1e-13
+from .targets import Aims, Fit, FoldFits, Gains, LeftOut, Targets, Terms
 
 
 class Newton(Projector):
+    @cached_property
+    def divergence(self) -> Divergence:
+        if self.reference.response.censoring.any():
+            return censored_divergence(self.family, self.reference.response, *self.typical)
+        return Divergence(self.family)
+
     @property
-    def x(self) -> Array:
-        return self.basis.x
+    def shape(self) -> tuple[int, ...]:
+        return self.basis.x.shape
 
     @cached_property
     def ridge(self) -> float:
         if not self.family.link.has_units:
             return RIDGE
-        return RIDGE / float(np.mean(self.typical[0] ** 2))
+        return RIDGE / float(np.mean(self.typical[0] ** 2) + self._noise**2)
 
     @cached_property
-    def typical_moments(self) -> Moments:
-        return self.family.moments(*self.typical, self.counts)
+    def reach(self) -> float:
+        """About how far the linear predictor can move before a row's weight changes e-fold."""
+        unit = float(np.abs(self.typical[0]).mean()) if self.family.link.has_units else 1.0
+        has_scale = self.family.parameters or self.reference.response.censoring.any()
+        return min(unit or np.inf, self._noise) if has_scale else unit
+
+    @cached_property
+    def typical_aims(self) -> Aims:
+        moments = self.divergence.moments(*self.typical, self.counts)
+        return Aims(
+            *moments, self.anchors(np.arange(self.reference.n_draws)).mean(0, keepdims=True)
+        )
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Each row's information about its linear predictors."""
+        with np.errstate(all="ignore"):
+            at = self.divergence.expected(*self.typical, self.typical_aims.moments, self.counts)
+        return np.einsum("bkkn->kn", at.weight).mean(axis=0)
+
+    @property
+    def _noise(self) -> float:
+        return float(np.sqrt(self.counts.sum() / self._weights.sum()))
 
     @cached_property
     def compression(self) -> Compression:
-        weight = self.family.expected(*self.typical, self.typical_moments, self.counts).weight
-        return Compression(self.reference, self.basis, np.einsum("bkkn->kn", weight).mean(axis=0))
+        return Compression(self.reference, self.basis, self._weights)
 
     def moments(self, draws: Array) -> Moments:
         with np.errstate(all="ignore"):
             eta, aux = self.reference.eta(draws), self.reference.aux[draws]
-            moments = self.family.moments(eta, aux, self.counts)
+            moments = self.divergence.moments(eta, aux, self.counts)
         if not all(np.isfinite(part).all() for part in moments):
             raise ValueError(
                 f"Some draws of the reference model have a mean that the {self.family.name} family "
@@ -48,23 +75,51 @@ class Newton(Projector):
             )
         return moments
 
-    def curvature(self, fit: Fit, moments: Moments) -> Curvature:
-        return self._expected(self.x[:, fit.columns], fit.coefficients, fit.aux, moments)
+    def row_moments(self, draws: Array, rows: Array) -> LeftOut:
+        return self.moments_at(self.reference.eta(draws, rows), self.reference.aux[draws], rows)
 
-    def _expected(self, x: Array, coefficients: Array, aux: Array, moments: Moments) -> Curvature:
-        eta = times(coefficients, x.T)
-        eta += self.reference.design.offset
+    def moments_at(self, eta: Array, aux: Array, rows: Array) -> LeftOut:
+        """From the linear predictors at those rows, (G, K, F), and aux, (G, A)."""
+        row, aux = rows.repeat(len(eta)), np.tile(aux, (len(rows), 1))
+        single = eta.transpose(2, 0, 1).reshape(len(row), -1, 1)
         with np.errstate(all="ignore"):
-            return self.family.expected(eta, aux, moments, self.counts)
+            own = self.divergence.moments(single, aux, self.counts[row, None, None], row)
+        return LeftOut(rows, *(part.reshape(len(rows), len(eta), part.shape[1]) for part in own))
 
-    def fit(self, terms: Terms, moments: Moments, start: Fit | None = None) -> Fit:
-        if start is None and len(moments.rows) > 1:
-            start = self.fit(terms, Moments(*(part.mean(0, keepdims=True) for part in moments)))
-        fit = (start or self._null()).extended(self.basis.columns(terms), len(moments.rows))
-        stepper = Stepper(self.basis, terms, self.penalty(terms), self.family.predictors)
-        for part in chunks(len(fit.loss), stepper.size, 2**19):
-            with np.errstate(all="ignore"):
-                self._maximise(stepper, fit.take(part), moments.take(part))
+    def _objective(
+        self, terms: Terms, aims: Aims, left_out: LeftOut | None = None, is_penalised: bool = True
+    ) -> Objective:
+        """`left_out` is for folds that do not share their aims."""
+        columns = self.basis.columns(terms)
+        penalty = self.penalty(terms) if is_penalised else np.zeros(len(columns))
+        objective = Objective(
+            self.divergence,
+            Stepper(self.basis, terms, penalty, self.family.predictors),
+            self.reference.design.offset,
+            self.counts,
+            self.typical[0][0],
+            aims.moments,
+            aims.anchors_of(columns),
+        )
+        if left_out is None:
+            return objective
+        rows = left_out.rows.repeat(left_out.totals.shape[1])
+        return objective.leaving_out(rows, left_out.totals.reshape(aims.totals.shape))
+
+    def fit(self, terms: Terms, aims: Aims, start: Fit | None = None) -> Fit:
+        return self._maximum(terms, self._objective(terms, aims), aims, start)
+
+    def _maximum(self, terms: Terms, objective: Objective, aims: Aims, start: Fit | None) -> Fit:
+        count, columns = len(aims.rows), self.basis.columns(terms)
+        if start is None and count > 1:
+            start = self.fit(terms, aims.mean())
+        fit = (start or self._null()).extended(columns, count)
+        objective.maximise(fit)
+        # A fit that left out another row may have no valid mean there.
+        if len(lost := np.flatnonzero(~np.isfinite(fit.loss))):
+            again = self._null().extended(columns, len(lost))
+            objective.take(lost).maximise(again)
+            fit.coefficients[lost], fit.aux[lost], fit.loss[lost] = again[1:]
         if not np.isfinite(fit.loss).all():
             raise ValueError(
                 f"A submodel has no mean that the {self.family.name} family allows under the "
@@ -76,61 +131,45 @@ class Newton(Projector):
         eta, aux = self.typical
         level = np.average(eta - self.reference.design.offset, axis=2, weights=self.counts)
         columns = np.arange(self.basis.has_intercept, dtype=int)
-        aux = aux - level if self.family.has_thresholds else aux
+        aux = aux - level if self.family.has_thresholds else self.divergence.first_aux(aux)
         return Fit(columns, level[..., None][..., columns], aux, np.zeros(1))
 
-    def _maximise(self, stepper: Stepper, fit: Fit, moments: Moments) -> None:
-        """Improve `fit` in place. A step that does not help is halved."""
-        count, predictors, width = fit.coefficients.shape
-        split = predictors * width
-        point = np.hstack([fit.coefficients.reshape(count, split), self.family.to_free(fit.aux)])
-        step, best, active = np.zeros_like(point), np.full(count, -np.inf), np.arange(count)
-        for _ in range(MOST_EVALUATIONS):
-            trial = point[active] + step[active]
-            coefficients = trial[:, :split].reshape(len(active), predictors, width)
-            aux = self.family.from_free(trial[:, split:])
-            curvature = self._expected(stepper.x, coefficients, aux, moments)
-            value = curvature.value - 0.5 * np.square(coefficients).sum(axis=1) @ stepper.penalty
-            slope = gradient(stepper.x, stepper.penalty, coefficients, curvature)
-            better = value >= best[active] - ROUNDING * np.abs(value)
-            better &= np.isfinite(value + slope.sum(axis=1))
-            accepted = active[better]
-            step[active] /= 2
-            going_on = np.abs(step[active]).sum(axis=1) > 1e-12 * np.abs(trial).sum(axis=1)
-            if len(accepted):
-                if len(accepted) < len(active):
-                    curvature = curvature.take(better)
-                point[accepted], best[accepted] = trial[better], value[better]
-                step[accepted] = stepper.solve(curvature, slope[better])
-                promise = (step[accepted] * slope[better]).sum(axis=1)
-                going_on[better] = promise > TOLERANCE
-                last = np.abs(promise) <= TOLERANCE
-                point[accepted[last]] += step[accepted[last]]
-                best[accepted[last]] += promise[last] / 2
-            if not going_on.any():
-                break
-            if not going_on.all():
-                active, moments = active[going_on], moments.take(going_on)
-        fit.coefficients[:] = point[:, :split].reshape(fit.coefficients.shape)
-        fit.aux[:] = self.family.from_free(point[:, split:])
-        fit.loss[:] = -best - 0.5 * np.square(fit.coefficients).sum(axis=1) @ stepper.penalty
+    def fit_without(
+        self, terms: Terms, targets: Targets, left_out: LeftOut, start: Fit | None
+    ) -> FoldFits:
+        folds, size = targets.weights.shape
+        if folds == 1 or not targets.shared:
+            fit = self._maximum(
+                terms, self._objective(terms, targets.aims, left_out), targets.aims, start
+            )
+            return self.by_fold(fit, targets, left_out.rows)
+        objective = self._objective(terms, targets.aims)
+        fit, parts = self._maximum(terms, objective, targets.aims, start), []
+        parameters = fit.coefficients[0].size + fit.aux.shape[1]
+        numbers = folds * (self.row_size + parameters * (self.family.predictors + fit.aux.shape[1]))
+        for some in chunks(size, max(numbers, objective.stepper.size), 2**19):
+            own = LeftOut(left_out.rows, left_out.moments[:, some], left_out.totals[:, some])
+            moved = without_each_row(objective.take(some), fit.take(some), own, self.reach)
+            alike = targets._replace(weights=targets.weights[:, some])
+            parts.append(self.by_fold(moved, alike, left_out.rows))
+        loss, coefficients, aux, eta, _ = zip(*parts, strict=True)
+        return FoldFits(
+            np.sum(loss, 0), np.sum(coefficients, 0), np.hstack(aux), np.hstack(eta), fit
+        )
 
-    def gains(self, terms: Terms, fit: Fit, candidates: Array, targets: Targets) -> Gains:
-        groups = len(fit.loss)
-        repeated = fit.take(np.arange(len(targets.moments.rows)) % groups)
-        curvature = self.curvature(repeated, targets.moments)
-        first = curvature.take(slice(groups))
-        test = ScoreTest(self.x, fit.columns, self.penalty(terms), first)
-        score, distance = test.residual(repeated.coefficients, curvature)
-        likely = targets.average(test.gains(self.basis, candidates, self.ridge, score))
-        # The cubic term grows with the step, measured against all of the rows' information.
-        amount = np.full(groups, self.counts.sum())
-        if not self.family.link.has_units:
-            amount = np.minimum(amount, np.einsum("gkkn->g", first.weight) / score.shape[2])
-        reach = np.sqrt(2 * likely.clip(0)) + 2 * targets.average(distance.T.ravel())[:, None]
-        reach /= np.sqrt(targets.weights @ amount)[:, None]
-        return Gains(likely, likely * (1.05 + self._skewness[candidates] * reach * 2 / 3))
+    def gains(self, terms: Terms, candidates: Array, targets: Targets, start: Fit | None) -> Gains:
+        is_alone, aims = len(targets.weights) == 1, targets.pooled()
+        objective = self._objective(terms, aims, targets.left_out if is_alone else None)
+        fit = self._maximum(terms, objective, aims, start)
+        screening = Screening(self.basis, objective, fit, self.reach)
+        at_least, at_most, far = screening.bounds(candidates, self.ridge, targets)
+        for fold in far[:, None]:
+            at_least[fold], at_most[fold], _ = self.gains(
+                terms, candidates, targets.take(fold), fit
+            )
+        return Gains(at_least, at_most, fit)
 
-    @cached_property
-    def _skewness(self) -> Array:
-        return self.basis.skewness()
+    def curvature(self, fit: Fit, targets: Targets) -> tuple[Array, Curvature]:
+        terms = frozenset(self.basis.owner[fit.columns].tolist())
+        objective = self._objective(terms, targets.aims, targets.left_out, is_penalised=False)
+        return self.basis.x, objective.at(fit)

@@ -32,20 +32,21 @@ class Stepper:
         width = (self.dense.shape[1] + 1) * predictors
         self.size = width * max(len(self.x) * predictors, width)  # numbers for each target
 
-    def solve(self, curvature: Curvature, slope: Array) -> Array:
+    def solve(self, curvature: Curvature, sides: Array) -> Array:
+        """The inverse information times `sides`, which are (B or 1, P, any number)."""
         coupled = coupling(self.dense, curvature)
         matrix = information(self.dense, self.penalty[~self.is_level], curvature, coupled)
         if self.levels is None:
-            return np.linalg.solve(matrix, slope[..., None])[..., 0]
+            return np.linalg.solve(matrix, sides)
 
         count, size, _, rows = coupled.shape
         cross = (self.levels @ coupled.reshape(-1, rows).T).T.reshape(count, size, -1)
         diagonal = (self.levels.power(2) @ curvature.weight[:, 0, 0].T).T
         diagonal += self.penalty[self.is_level]
-        is_level = np.pad(self.is_level, (0, slope.shape[1] - len(self.is_level)))
-        scaled, own = cross / diagonal[:, None], slope[:, is_level, None]
-        rest = np.linalg.solve(matrix - scaled @ cross.mT, slope[:, ~is_level, None] - scaled @ own)
-        step = np.empty_like(slope)
-        step[:, ~is_level] = rest[..., 0]
-        step[:, is_level] = (own - cross.mT @ rest)[..., 0] / diagonal
+        is_level = np.pad(self.is_level, (0, sides.shape[1] - len(self.is_level)))
+        scaled, own = cross / diagonal[:, None], sides[:, is_level]
+        rest = np.linalg.solve(matrix - scaled @ cross.mT, sides[:, ~is_level] - scaled @ own)
+        step = np.empty((count, *sides.shape[1:]))
+        step[:, ~is_level] = rest
+        step[:, is_level] = (own - cross.mT @ rest) / diagonal[:, :, None]
         return step

@@ -1,7 +1,7 @@
 """Forward search: add the term that brings the submodel closest to the reference.
 
-Folds that have chosen the same terms so far are searched together. A score test rates all
-candidates at once, and only those that it cannot tell from the best are fitted.
+Folds that have chosen the same terms so far are searched together. The projector bounds every
+candidate's gain at once, and only those that the bounds cannot tell from the best are fitted.
 """
 
 from collections.abc import Callable
@@ -10,12 +10,13 @@ import numpy as np
 
 from bambi_horseshoe.arrays import Array
 
-from ..projection import Fit, Projector, Targets, Terms
+from ..projection import Fit, Gains, Projector, Targets, Terms
 from .candidates import Candidates, folds_by
 
-MOST_FITTED = 12
-# Score tests ignore that a new term changes how far the groups are pooled.
+# The bounds ignore that a new term changes how far the groups are pooled.
 MULTILEVEL_MARGIN = 1.5
+# With less than this to gain, the submodel is the reference already, and any term will do.
+NOTHING = 1e-9
 TIE = 1e-12
 
 
@@ -23,55 +24,49 @@ def forward_search(
     projector: Projector,
     candidates: Candidates,
     targets: Targets,
+    known: Array,
     size: int,
     advance: Callable[[float], None],
 ) -> Array:
     """Each fold's first `size` terms, (F, size). `advance` is given shares of the work."""
-    count = len(targets.weights)
-    rankings = np.empty((count, size), dtype=int)
-    starts: dict[int, Fit] = {}
-    for step in range(size):
+    count, first = known.shape
+    rankings = np.pad(known, ((0, 0), (0, size - first)))
+    starts: dict[int, Fit | None] = {}
+    for step in range(first, size):
         chosen = (frozenset([*candidates.base, *row]) for row in rankings[:, :step].tolist())
         for terms, folds in folds_by(chosen).items():
-            own = targets.take(folds)
-            fit = projector.fit(terms, own.first(), starts.get(folds[0]))
-            rankings[folds, step] = _best(projector, terms, fit, candidates.open_to(terms), own)
-            starts |= dict.fromkeys(folds.tolist(), fit)
-            advance(len(folds) / count / size)
+            best = options = candidates.open_to(terms)
+            if len(options) > 1:
+                own = targets.take(folds)
+                gains = projector.gains(terms, options, own, starts.get(folds[0]))
+                best = _best(projector, terms, options, gains, own)
+                starts |= dict.fromkeys(folds.tolist(), gains.start)
+            rankings[folds, step] = best
+            advance(len(folds) / count / (size - first))
     return rankings
 
 
-def _best(projector: Projector, terms: Terms, fit: Fit, options: Array, targets: Targets) -> Array:
-    if len(options) == 1:
-        return options
-    contenders = _contenders(projector, terms, fit, options, targets)
+def _best(
+    projector: Projector, terms: Terms, options: Array, gains: Gains, targets: Targets
+) -> Array:
+    contenders = _contenders(projector, terms, options, gains)
     losses = np.where(contenders, 0.0, np.inf)
     contenders &= contenders.sum(axis=1, keepdims=True) > 1
     for option in np.flatnonzero(contenders.any(axis=0)):
         folds = np.flatnonzero(contenders[:, option])
-        own = targets.take(folds)
-        larger = projector.fit(terms | {int(options[option])}, own.moments, fit)
-        losses[folds, option] = own.average(larger.loss)
+        larger = terms | {int(options[option])}
+        losses[folds, option] = projector.fit_folds(larger, targets.take(folds), gains.start).loss
     lowest = losses.min(axis=1, keepdims=True)
     # Of identical columns, the first wins.
     return options[np.argmax(losses <= lowest + TIE * np.abs(lowest), axis=1)]
 
 
-def _contenders(
-    projector: Projector, terms: Terms, fit: Fit, options: Array, targets: Targets
-) -> Array:
+def _contenders(projector: Projector, terms: Terms, options: Array, gains: Gains) -> Array:
     """Which options may be each fold's best, (F, options)."""
-    likely, at_most = projector.gains(terms, fit, options, targets)
+    at_least, at_most, _ = gains
     is_group = projector.basis.is_group
     if is_group[list(terms)].any():
-        at_most = np.maximum(at_most, MULTILEVEL_MARGIN * likely)
-    bar = likely.max(axis=1, keepdims=True)
-    contenders = np.maximum(at_most, likely) >= bar
-    if contenders.sum(axis=1).max() > MOST_FITTED:
-        # By both measures, since a rare dummy can be far better than its score test.
-        leading = np.zeros_like(contenders)
-        for measure in (likely, at_most):
-            order = np.argsort(-measure, axis=1, kind="stable")[:, :MOST_FITTED]
-            np.put_along_axis(leading, order, True, axis=1)
-        contenders &= leading
+        at_most = np.maximum(at_most, MULTILEVEL_MARGIN * at_most)
+    contenders = at_most >= at_least.max(axis=1, keepdims=True).clip(NOTHING)
+    contenders[np.arange(len(contenders)), at_least.argmax(axis=1)] = True
     return contenders | is_group[options]

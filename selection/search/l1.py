@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bambi_horseshoe.arrays import Array, chunks
-from bambi_horseshoe.families import Curvature, Moments
+from bambi_horseshoe.families import Curvature
 
 from ..projection import Fit, Projector, Targets, Terms
 from ..projection.compression import times
@@ -22,6 +22,7 @@ REACHED = 1e-5
 LONGEST_STEP = 0.5
 LOWEST_PENALTY = 1e-9  # as a share of the first
 STEPS_PER_TERM = 60
+MOST_FOLDS = 128  # in one step, since least squares gives them all a row for each
 
 
 @dataclass
@@ -41,16 +42,20 @@ def l1_search(
     projector: Projector,
     candidates: Candidates,
     targets: Targets,
+    known: Array,
     size: int,
     advance: Callable[[float], None],
 ) -> Array:
-    """Each fold's first `size` terms, (F, size). Group-specific terms come last."""
-    moments = Moments(*(targets.average(part) for part in targets.moments))
+    """Each fold's first `size` terms, (F, size). Group-specific terms come last.
+
+    The path is followed from its start, so it leads through the `known` terms again.
+    """
+    targets = targets.merged()
     is_group = projector.basis.is_group[candidates.free]
     lasso = _Lasso(projector, frozenset(candidates.base), candidates.free[~is_group])
     wanted = min(size, len(lasso.terms))
-    start = lasso.start(moments)
-    paths = [_Path(start.take(slice(fold, fold + 1)), []) for fold in range(len(moments.rows))]
+    start = lasso.start(targets)
+    paths = [_Path(start.take(slice(fold, fold + 1)), []) for fold in range(len(known))]
 
     def is_open(path: _Path) -> bool:
         found = len(candidates.with_lower_orders(path.order))
@@ -59,9 +64,9 @@ def l1_search(
     unfinished = np.arange(len(paths) if wanted else 0)
     for _ in range(STEPS_PER_TERM * wanted):
         for active, at in folds_by(paths[fold].active for fold in unfinished).items():
-            for part in chunks(len(at), lasso.size(active)):
+            for part in chunks(len(at), max(lasso.size(active), 2**20 // MOST_FOLDS)):
                 folds = unfinished[at[part]]
-                lasso.step(active, [paths[fold] for fold in folds], moments.take(folds))
+                lasso.step(active, [paths[fold] for fold in folds], targets.take(folds))
         unfinished = np.array([fold for fold in unfinished if is_open(paths[fold])], dtype=int)
         if not len(unfinished):
             break
@@ -78,15 +83,17 @@ class _Lasso:
     def __init__(self, projector: Projector, base: Terms, terms: Array) -> None:
         self.projector, self.basis, self.base, self.terms = projector, projector.basis, base, terms
         self.weights = np.sqrt(self.basis.widths)
-        self.owner = np.repeat(np.arange(len(self.weights)), self.basis.widths)
+        self.owner = self.basis.owner
         self.ridges = np.full(len(self.owner), projector.ridge)
-        self.ridges[self.basis.columns(base)] = projector.penalty(base)
+        self.is_base = np.isin(self.owner, list(base))
+        self.ridges[self.is_base] = projector.penalty(base)
 
-    def start(self, moments: Moments) -> Fit:
-        return self.projector.fit(self.base, moments)
+    def start(self, targets: Targets) -> Fit:
+        fits = self.projector.fit_folds(self.base, targets)
+        return Fit(self.basis.columns(self.base), fits.coefficients, fits.aux[:, 0], fits.loss)
 
     def size(self, active: Terms) -> int:
-        rows, columns = self.projector.x.shape
+        rows, columns = self.projector.shape
         width = len(self.basis.columns(self.base | active)) + 1
         return max(rows * width, columns) * self.projector.family.predictors**2
 
@@ -95,10 +102,10 @@ class _Lasso:
             return []
         return self.terms[np.argsort(-path.pulls, kind="stable")[:count]].tolist()
 
-    def step(self, active: Terms, paths: list[_Path], moments: Moments) -> None:
+    def step(self, active: Terms, paths: list[_Path], targets: Targets) -> None:
         fit = Fit.joined([path.fit for path in paths])
-        curvature = self.projector.curvature(fit, moments)
-        pull = times(curvature.score, self.projector.x)
+        x, curvature = self.projector.curvature(fit, targets)
+        pull = times(curvature.score, x)
         pulls = (np.sqrt(self._by_term(pull * pull)) / self.weights)[:, self.terms]
         for path, own in zip(paths, pulls, strict=True):
             path.pulls = own
@@ -106,7 +113,8 @@ class _Lasso:
                 path.penalty = max(own.max(), 1e-300)
                 path.lowest = LOWEST_PENALTY * path.penalty
         penalty = np.array([path.penalty for path in paths])
-        moves, changes, unit = self._directions(active, fit, curvature, pull, penalty)
+        anchors = targets.aims.anchors_of(fit.columns) * self.is_base[fit.columns]
+        moves, changes, unit = self._directions(active, fit, anchors, x, curvature, pull, penalty)
 
         # How far the penalty can fall before each term enters, or, if it is active, leaves.
         room = np.full((len(paths), len(self.weights)), np.inf)
@@ -125,7 +133,7 @@ class _Lasso:
         nearest = room.min(axis=1, keepdims=True)
         events = np.argmax(room <= nearest + 1e-10 * penalty[:, None], axis=1)
         fall = nearest[:, 0].clip(-LONGEST_STEP * penalty, LONGEST_STEP * penalty)
-        moved, whole = self._moved(fit, moves[:, 0] + fall[:, None] * moves[:, 1], moments)
+        moved, whole = self._moved(fit, moves[:, 0] + fall[:, None] * moves[:, 1], targets)
         for index, path in enumerate(paths):
             path.fit = moved.take(slice(index, index + 1))
             if abs(fall[index]) <= REACHED * path.penalty:
@@ -138,16 +146,23 @@ class _Lasso:
         return np.add.reduceat(values.sum(axis=1), self.basis.starts, axis=1)
 
     def _directions(
-        self, active: Terms, fit: Fit, curvature: Curvature, pull: Array, penalty: Array
+        self,
+        active: Terms,
+        fit: Fit,
+        anchors: Array,
+        every_x: Array,
+        curvature: Curvature,
+        pull: Array,
+        penalty: Array,
     ) -> tuple[Array, Array, Array]:
         """The step back onto the path and the step for a unit fall in the penalty, (B, 2, P).
 
         Also what each takes off every column's gradient, and the active terms' unit vectors.
         """
-        x, ridges = self.projector.x[:, fit.columns], self.ridges[fit.columns]
+        x, ridges = every_x[:, fit.columns], self.ridges[fit.columns]
         coupled = coupling(x, curvature)
         matrix = information(x, ridges, curvature, coupled)
-        slope = gradient(x, ridges, fit.coefficients, curvature)
+        slope = gradient(x, ridges, fit.coefficients - anchors, curvature)
         count, predictors, width = fit.coefficients.shape
         unit, push = np.zeros_like(fit.coefficients), np.zeros_like(slope)
         for term in active:
@@ -172,7 +187,7 @@ class _Lasso:
         sides = np.stack([slope - penalty[:, None] * push, push], axis=2)
         moves = np.linalg.solve(matrix, sides).mT
         shifts = moves @ coupled.reshape(count, slope.shape[1], curvature.score[0].size)
-        return moves, times(shifts.reshape(count, 2, predictors, -1), self.projector.x), unit
+        return moves, times(shifts.reshape(count, 2, predictors, -1), every_x), unit
 
     def _entries(self, pull: Array, rate: Array, penalty: Array) -> Array:
         """The fall t at which |pull + t rate| grows to meet weight * (penalty - t)."""
@@ -185,7 +200,7 @@ class _Lasso:
             # A copy of an active column stays on the boundary, and adds nothing.
             return np.where(divisor > 1e-4 * squared * level, -c / divisor, np.inf)
 
-    def _moved(self, fit: Fit, move: Array, moments: Moments) -> tuple[Fit, Array]:
+    def _moved(self, fit: Fit, move: Array, targets: Targets) -> tuple[Fit, Array]:
         """Take as much of each move as leaves the means valid, and say what share that is."""
         family, split, share = self.projector.family, fit.coefficients[0].size, np.ones(len(move))
         for _ in range(40):
@@ -197,7 +212,7 @@ class _Lasso:
                 moved = moved._replace(
                     aux=family.from_free(family.to_free(fit.aux) + part[:, split:])
                 )
-            valid = np.isfinite(self.projector.curvature(moved, moments).value)
+            valid = np.isfinite(self.projector.curvature(moved, targets)[1].value)
             if valid.all():
                 break
             share[~valid] /= 2

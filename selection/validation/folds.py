@@ -1,6 +1,6 @@
 """Assign each row to a fold."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,71 +9,112 @@ from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.messages import listed
 
 from ..reference import Reference
+from .groups import Groups, groupings_of
 
 type Split = tuple[Array, Array]  # the rows to fit to, and those to score
 
+DEFAULT_FOLDS = 5
+HINTS = {
+    "folds": " It may also be a scikit-learn splitter. For a number of random folds, write K.",
+    "groups": "",
+}
 
-def make_folds(reference: Reference, folds: Any, count: int, seed: int) -> list[Split]:
+
+class Folds(NamedTuple):
+    splits: list[Split]
+    groups: Groups | None  # those that were named, which lie within folds
+
+
+def make_folds(reference: Reference, folds: Any, groups: Any, count: int, seed: int) -> Folds:
     """Every row is scored in exactly one fold."""
+    given = None if groups is None else _groups(reference, "groups", groups)
     if hasattr(folds, "split") and not isinstance(folds, str | bytes):
-        return _from_splitter(reference, folds)
-    labels = _at_random(reference, count, seed) if folds is None else _labels(reference, folds)
+        splits = _from_splitter(reference, folds, given)
+    elif folds is None:
+        splits = _splits(_at_random(reference, given, count, seed))
+    else:
+        own = _groups(reference, "folds", folds)
+        splits, given = _splits(own.codes), given or (own if isinstance(folds, str) else None)
+    if given and any(np.isin(given.codes[test], given.codes[rest]).any() for rest, test in splits):
+        raise ValueError(
+            f"folds puts rows of one of the groups of {given.name!r} on both sides of a split. "
+            "Leave folds out, or give folds of whole groups, such as scikit-learn's GroupKFold()."
+        )
+    return Folds(splits, given)
+
+
+def dealt_out(rows: Array, count: int, total: int) -> list[Split]:
+    """At most `count` folds that hold out `rows` between them."""
+    tests = (rows[first::count] for first in range(min(count, len(rows))))
+    return [(np.setdiff1d(np.arange(total), test), test) for test in tests]
+
+
+def _splits(labels: Array) -> list[Split]:
     return [
         (np.flatnonzero(labels != fold), np.flatnonzero(labels == fold))
         for fold in range(labels.max() + 1)
     ]
 
 
-def _at_random(reference: Reference, count: int, seed: int) -> Array:
-    rows = len(reference.index)
-    if count > rows:
-        raise ValueError(f"K={count} is more than the {rows} rows. Lower K.")
-    order, response = np.random.default_rng(seed).permutation(rows), reference.response
+def _at_random(reference: Reference, groups: Groups | None, count: int, seed: int) -> Array:
+    codes = np.arange(len(reference.index)) if groups is None else groups.codes
+    sizes = np.bincount(codes)
+    if count > len(sizes) and (groups is None or count != DEFAULT_FOLDS):
+        what = "rows" if groups is None else f"groups of {groups.name!r}"
+        raise ValueError(f"K={count} is more than the {len(sizes)} {what}. Lower K.")
+    order = np.random.default_rng(seed).permutation(len(sizes))
     if reference.family.is_classifier:
         # Dealt out class by class, each fold gets its share of each.
-        order = order[np.argsort(response.per_trial[order], kind="stable")]
-    labels = np.empty(rows, dtype=int)
-    labels[order] = np.arange(rows) % count
-    return labels
+        means = np.bincount(codes, reference.response.per_trial) / sizes
+        order = order[np.argsort(means[order], kind="stable")]
+    labels = np.empty(len(sizes), dtype=int)
+    labels[order] = np.arange(len(sizes)) % count
+    return labels[codes]
 
 
-def _labels(reference: Reference, folds: Any) -> Array:
-    data, index = reference.data, reference.index
-    if isinstance(folds, str):
-        if data is None or folds not in data:
-            columns = listed([] if data is None else data.columns, 10)
-            raise ValueError(f"folds={folds!r} is not a column of the data, which has {columns}.")
-        folds = data[folds].to_numpy()
-    elif isinstance(folds, pd.Series) and not folds.index.equals(index):
-        if not (folds.index.is_unique and index.isin(folds.index).all()):
+def _groups(reference: Reference, option: str, given: Any) -> Groups:
+    """From the name of a column or of one of the model's groupings, or a label for each row."""
+    index, name = reference.index, str(getattr(given, "name", None) or option)
+    if isinstance(given, str):
+        name, given = given, _column(reference, option, given)
+    elif isinstance(given, pd.Series) and not given.index.equals(index):
+        if not (given.index.is_unique and index.isin(given.index).all()):
             raise ValueError(
-                "The index of folds does not match the data's. Pass folds.to_numpy() to match "
-                "rows by position."
+                f"The index of {option} does not match the data's. Pass {option}.to_numpy() to "
+                "match rows by position."
             )
-        folds = folds.loc[index]
-    if np.shape(folds) != (len(index),):
+        given = given.loc[index]
+    if np.shape(given) != (len(index),):
         raise ValueError(
-            f"folds must be a column's name, a scikit-learn splitter, or a label for each of the "
-            f"{len(index):,} rows that the model was fitted to, but it has shape {np.shape(folds)}."
-            " For a number of random folds, write K; if rows were dropped, name a column."
+            f"{option} must be a column's name, or a label for each of the {len(index):,} rows "
+            f"that the model was fitted to, but it has shape {np.shape(given)}. If rows were "
+            f"dropped, name a column.{HINTS[option]}"
         )
-    labels, distinct = pd.factorize(pd.Series(folds), sort=True)
-    if (labels < 0).any():
-        raise ValueError(f"folds is missing for the rows {listed(index[labels < 0])}. Fill them.")
+    codes, distinct = pd.factorize(pd.Series(given), sort=True)
+    if (codes < 0).any():
+        raise ValueError(f"{option} is missing for the rows {listed(index[codes < 0])}. Fill them.")
     if len(distinct) < 2:
-        raise ValueError("folds has only one label, which leaves no rows to fit to. Give more.")
-    return labels
+        raise ValueError(f"{option} has only one label, which leaves no rows to fit to. Give more.")
+    return Groups(name, codes)
 
 
-def _from_splitter(reference: Reference, splitter: Any) -> list[Split]:
-    rows = len(reference.index)
+def _column(reference: Reference, option: str, name: str) -> Array:
+    data = reference.data
+    if data is not None and name in data:
+        return data[name].to_numpy()
+    if name in (groupings := groupings_of(reference.design)):
+        return groupings[name]
+    columns = listed([] if data is None else data.columns, 10)
+    raise ValueError(f"{option}={name!r} is not a column of the data, which has {columns}.")
+
+
+def _from_splitter(reference: Reference, splitter: Any, groups: Groups | None) -> list[Split]:
+    rows, grouped = len(reference.index), [] if groups is None else [groups.codes]
     try:
-        splits = list(splitter.split(reference.design.x, reference.response.y))
+        splits = list(splitter.split(reference.design.x, reference.response.y, *grouped))
     except ValueError as error:
-        raise ValueError(
-            f"The splitter given as folds failed: {error} To hold out whole groups, pass the name "
-            "of their column, or a label for each row, as folds."
-        ) from error
+        hint = "" if groups else " To hold out whole groups, pass their column's name as groups."
+        raise ValueError(f"The splitter given as folds failed: {error}{hint}") from error
     splits = [(np.asarray(training), np.asarray(test)) for training, test in splits]
     scored = np.sort(np.concatenate([test for _, test in splits]))
     if not np.array_equal(scored, np.arange(rows)) or any(np.isin(*s).any() for s in splits):

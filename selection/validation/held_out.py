@@ -1,67 +1,108 @@
-"""Score a ranking's submodels on given rows."""
+"""Search on some rows, and score the submodels on others."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bambi_horseshoe.arrays import Array
-from bambi_horseshoe.design import Design, Draws
+from bambi_horseshoe.design import Design, Draws, new_effects
 
+from ..grouping import Grouping
 from ..plan import Advance, Plan, ignore, scaled
-from ..projection import Projector, Targets, search_projector
+from ..projection import Projector, search_projector
+from ..projection.basis import effect_columns
 from ..reference import Reference
-from .scores import Scores, score_rows
+from .places import places_among
+from .scores import Curve, Scores, score_rows
 
 # The effects of a new group are integrated out with at least this many draws.
 NEW_GROUP_DRAWS = 400
 
 
-def search_and_score(
-    training: Reference,
-    test: Reference,
-    plan: Plan,
-    seed: int,
-    advance: Advance = ignore,
-    ranking: Array | None = None,
-) -> tuple[Array, Scores]:
-    """A given `ranking` takes the place of the search."""
-    projector = search_projector(training)
-    searching, scoring = plan.groupings(training, seed)
-    targets = projector.targets(scoring)
-    if ranking is None:
-        searched = targets if searching is scoring else projector.targets(searching)
-        ranking = plan.search(projector, searched, scaled(advance, 0.5))[0]
-    scores = score_submodels(projector, plan, ranking, targets, test, seed, scaled(advance, 0.5))
-    score_rows(scores, -1, test.family, lambda rows: test.eta(rows=rows), test.aux, test.response)
-    return ranking, scores
+@dataclass(frozen=True)
+class HeldOut:
+    """The same draws on the rows to project on, those to score, and those to place them among."""
+
+    training: Reference
+    test: Reference
+    seed: int
+    landmarks: Reference | None = None
+
+    def extend(self, plan: Plan, curve: Curve, advance: Advance = ignore) -> Curve:
+        """Rank the terms that `curve` lacks, and score the plan's sizes."""
+        projector = search_projector(self.training)
+        searching, scoring = plan.groupings(self.training, self.seed)
+        rankings = curve.rankings
+        if rankings.shape[1] < plan.size:
+            targets = projector.targets(searching)
+            rankings = plan.search(projector, targets, rankings, scaled(advance, 0.5))
+        scores = self.score_submodels(projector, plan, rankings[0], scoring, scaled(advance, 0.5))
+        self.score_reference(scores, self._with_new_groups(projector))
+        return Curve(rankings, scores.after(curve.scores))
+
+    def score_submodels(
+        self,
+        projector: Projector,
+        plan: Plan,
+        ranking: Array,
+        grouping: Grouping,
+        advance: Advance = ignore,
+    ) -> Scores:
+        """The reference model's scores are left to be filled in."""
+        test, basis, fit = self.test, projector.basis, None
+        targets = projector.targets(grouping)
+        scores = Scores.empty(test.family, plan.sizes, len(test.index), self.landmarks is not None)
+        for model, size in enumerate(plan.sizes):
+            terms = [*plan.candidates.base, *ranking[:size].tolist()]
+            names = [basis.terms[term].name for term in terms[basis.has_intercept :]]
+            fit, design = (
+                projector.fit(frozenset(terms), targets.aims, fit),
+                test.design.select(names),
+            )
+            unseen = np.concatenate([[], *(basis.is_empty[basis.terms[t].columns] for t in terms)])
+            has_new_groups = design.new_groups or unseen.any()
+            repeats = math.ceil(NEW_GROUP_DRAWS / len(fit.loss)) if has_new_groups else 1
+            index = np.tile(np.arange(len(fit.loss)), repeats)
+            draws = projector.draws(terms, fit, grouping, self._rng()).take(index)
+            draws = _redrawn(draws, design, unseen > 0, self._rng())
+
+            def eta_of(rows: slice, design: Design = design, draws: Draws = draws) -> Array:
+                return design.take(rows).predictor(draws, self._rng())
+
+            weights = targets.weights[0, index] / repeats
+            score_rows(scores, model, test.family, eta_of, draws.aux, test.response, weights)
+            if self.landmarks is not None and scores.place is not None:
+                mean = np.tensordot(weights, draws.coefficients, 1)[None]
+                others = self.landmarks.design.select(names).multiply(mean)
+                scores.place[model] = places_among(design.multiply(mean).ravel(), others.ravel())
+            advance(1 / len(plan.sizes))
+        return scores
+
+    def score_reference(self, scores: Scores, test: Reference) -> None:
+        """`test` is the rows to score, with the draws to score them by."""
+        score_rows(scores, -1, test.family, lambda r: test.eta(rows=r), test.aux, test.response)
+        if self.landmarks is not None and scores.place is not None:
+            own, others = (rows.mean_eta().ravel() for rows in (self.test, self.landmarks))
+            scores.place[-1] = places_among(own, others)
+
+    def _with_new_groups(self, projector: Projector) -> Reference:
+        test, unseen = self.test, projector.basis.is_empty
+        if test.coefficients is None or not (test.is_multilevel and unseen.any()):
+            return test
+        draws = Draws(test.coefficients.copy(), test.aux, test.group_sds, test.chains)
+        return replace(test, coefficients=_redrawn(draws, test.design, unseen, self._rng())[0])
+
+    def _rng(self) -> np.random.Generator:
+        """Alike for all sizes, which keeps the curve smooth."""
+        return np.random.default_rng(self.seed)
 
 
-def score_submodels(
-    projector: Projector,
-    plan: Plan,
-    ranking: Array,
-    targets: Targets,
-    test: Reference,
-    seed: int,
-    advance: Advance = ignore,
-) -> Scores:
-    """The reference model's scores are left for the caller to fill in."""
-    basis, fit = projector.basis, None
-    scores = Scores.empty(test.family, plan.size, len(test.index))
-    for size in range(plan.size + 1):
-        terms = [*plan.candidates.base, *ranking[:size].tolist()]
-        fit = projector.fit(frozenset(terms), targets.moments, fit)
-        design = test.design.select(basis.terms[term].name for term in terms[basis.has_intercept :])
-        has_new_groups = design.new_groups or basis.is_empty[fit.columns].any()
-        repeats = math.ceil(NEW_GROUP_DRAWS / len(fit.loss)) if has_new_groups else 1
-        index = np.tile(np.arange(len(fit.loss)), repeats)
-        rng = np.random.default_rng(seed)  # alike for all sizes, which keeps the curve smooth
-        draws = projector.draws(terms, fit.take(index), rng)
-
-        def eta_of(rows: slice, design: Design = design, draws: Draws = draws) -> Array:
-            return design.take(rows).predictor(draws, np.random.default_rng(seed))
-
-        weights = targets.weights[0, index] / repeats
-        score_rows(scores, size, test.family, eta_of, draws.aux, test.response, weights)
-        advance(1 / (plan.size + 1))
-    return scores
+def _redrawn(draws: Draws, design: Design, unseen: Array, rng: np.random.Generator) -> Draws:
+    """A group without training rows is a new one, and gets stratified effects, in place."""
+    for term in (term for term in design.terms if term.kind == "group"):
+        sds = draws.group_sds[term.name].reshape(*draws.coefficients.shape[:2], -1)
+        for effect, columns in enumerate(effect_columns(term)):
+            new = columns[unseen[columns]]
+            draws.coefficients[..., new] = new_effects(sds[..., [effect]], len(new), rng)
+    return draws

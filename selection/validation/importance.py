@@ -1,20 +1,62 @@
 """Pareto-smoothed importance weights, which stand in for refitting without each row."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from bambi_horseshoe.arrays import Array, chunks
+from bambi_horseshoe.progress import progress_bar
 
 from ..reference import Reference
 
 HIGH_K = 0.7
 FEWEST_DRAWS = 25
+# Folds share work within a batch. Batches do not depend on the workers, so neither do results.
+BATCH_NUMBERS = 2**22
 
 
 class Importance(NamedTuple):
     weights: Array  # (rows, S)
     pareto_k: Array
+
+
+@dataclass(frozen=True)
+class Batches:
+    """The rows to leave out."""
+
+    reference: Reference
+    rows: Array
+
+    @classmethod
+    def of(cls, reference: Reference, nloo: int | None, seed: int) -> "Batches":
+        rows = np.arange(len(reference.index))
+        if nloo is not None and nloo < len(rows):
+            rows = np.sort(np.random.default_rng(seed).choice(rows, nloo, replace=False))
+        return cls(reference, rows)
+
+    @cached_property
+    def parts(self) -> list[Array]:
+        size = self.reference.n_draws
+        return [self.rows[part] for part in chunks(len(self.rows), size, BATCH_NUMBERS)]
+
+    @cached_property
+    def first(self) -> Importance:
+        return leave_one_out(self.reference, self.parts[0])
+
+    def importance(self, index: int) -> Importance:
+        """Only the first batch's is kept, so that memory does not grow with the rows."""
+        return leave_one_out(self.reference, self.parts[index]) if index else self.first
+
+    def unreliable(self, progressbar: bool) -> Array:
+        """The rows with a high Pareto k."""
+        found = []
+        with progress_bar("Checking importance weights", len(self.rows), progressbar) as advance:
+            for index, rows in enumerate(self.parts):
+                found.append(rows[self.importance(index).pareto_k > HIGH_K])
+                advance(len(rows))
+        return np.concatenate(found)
 
 
 def leave_one_out(reference: Reference, rows: Array) -> Importance:

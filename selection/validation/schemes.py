@@ -1,25 +1,30 @@
-"""The three ways to run a search and score it, and the choice between them."""
+"""The three ways to run a search and score it. Each can go on from where it stopped."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.limits import has_memory
 from bambi_horseshoe.messages import warn
 from bambi_horseshoe.progress import progress_bar
 
-from ..plan import Plan, scaled
+from ..plan import Advance, Plan, scaled
 from ..projection import search_projector
 from ..reference import Reference
+from ..size_rule import SizeRule
 from ..statistics import Evidence
-from .folds import make_folds
-from .held_out import search_and_score
-from .importance import HIGH_K
-from .kfold import KFold
-from .loo import Batches, LeaveOneOut
+from .folds import Folds, dealt_out
+from .groups import Scope, groupings_of, is_nested, scope_of
+from .held_out import HeldOut
+from .importance import HIGH_K, Batches
+from .loo import LeaveOneOut
+from .places import landmarks_of
+from .refits import RefitError, Refits
+from .scores import Curve, Scores
 
-MOST_UNRELIABLE = 0.1  # the share of rows with a high Pareto k that "auto" accepts
 FULL_SEARCH_SHARE = 0.05  # of the progress
 
 
@@ -29,94 +34,157 @@ class Findings(NamedTuple):
     fold_rankings: Array | None
     evidence: Evidence
     labels: pd.Index  # of the scored rows
-    fold: Array
+    scope: Scope
     pareto_k: Array | None = None
+    refitted: Array | None = None
 
 
-class Validation(NamedTuple):
+class Scheme(Protocol):
+    title: str
+
+    def extend(self, plan: Plan, advance: Advance) -> Findings:
+        """All that is found up to the plan's size."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What all cross-validations are given."""
+
     reference: Reference
-    plan: Plan
     seed: int
-    progressbar: bool
-    validate_search: bool = False
-    n_jobs: int | None = None
+    validate_search: bool
+    n_jobs: int | None
 
-    def on(self, test: Reference) -> Findings:
-        with progress_bar("Searching", 1, self.progressbar) as advance:
-            ranking, scores = search_and_score(self.reference, test, self.plan, self.seed, advance)
-        rows = np.arange(len(test.index))
-        evidence = Evidence(test.family, test.response, rows, scores)
-        return Findings(None, ranking, None, evidence, test.index, 0 * rows)
 
-    def automatic(self, count: int) -> Findings:
-        """LOO, unless its weights are unreliable and K-fold is possible."""
-        batches = self.batches(None)
-        total, high = len(batches.rows), 0
-        if self.reference.can_refit:
-            with progress_bar("Checking importance weights", total, self.progressbar) as advance:
-                for index, rows in enumerate(batches.parts):
-                    high += int(np.sum(batches.importance(index).pareto_k > HIGH_K))
-                    advance(len(rows))
-        if high <= MOST_UNRELIABLE * total:
-            return self.loo(batches)
-        count = min(count, total)
-        warn(
-            f"Pareto k is above {HIGH_K} in {high:,} of {total:,} rows, so leave-one-out scores "
-            f"would be optimistic. Switching to {count}-fold cross-validation, which refits the "
-            f"model {count} times. Pass cv_method='kfold' to go there directly."
+def until_a_size_qualifies(
+    scheme: Scheme, reference: Reference, plan: Plan, progressbar: bool
+) -> Findings:
+    title = scheme.title
+    while True:
+        with progress_bar(title, 1, progressbar) as advance:
+            findings = scheme.extend(plan, advance)
+        if plan.size == plan.largest or SizeRule().first(findings.evidence) is not None:
+            return findings
+        plan = plan.continued()
+        if not has_memory(plan.memory(reference)):
+            return findings
+        title = f"Searching on, to {plan.size} terms"
+
+
+class OneSearch:
+    """Scored on given rows."""
+
+    title = "Searching"
+
+    def __init__(self, training: Reference, test: Reference, seed: int) -> None:
+        self.held_out, self.curve = HeldOut(training, test, seed), Curve.blank(1)
+
+    def extend(self, plan: Plan, advance: Advance) -> Findings:
+        self.curve = rankings, scores = self.held_out.extend(plan, self.curve, advance)
+        assert scores is not None
+        test = self.held_out.test
+        rows, groupings = np.arange(len(test.index)), groupings_of(test.design)
+        scope, groups = scope_of(groupings, [name for name, g in groupings.items() if g.max() < 0])
+        partly_new = [name for name in scope.known if groupings[name].min() < 0]
+        evidence = Evidence(test.family, test.response, rows, scores, 0 * rows, groups=groups)
+        scope = scope._replace(new=(*scope.new, *partly_new))
+        return Findings(None, rankings[0], None, evidence, test.index, scope)
+
+
+class KFold:
+    def __init__(self, validation: Validation, folds: Folds) -> None:
+        self.validation, self.groups = validation, folds.groups
+        self.title = f"{len(folds.splits)}-fold cross-validation"
+        self.refits = Refits(validation.reference, folds.splits, validation.seed, validation.n_jobs)
+        self.whole = Curve.blank(1).rankings
+
+    def extend(self, plan: Plan, advance: Advance) -> Findings:
+        reference, validated = self.validation.reference, self.validation.validate_search
+        self._search_all_rows(plan, scaled(advance, FULL_SEARCH_SHARE))
+        fixed, rest = None if validated else self.whole[0], scaled(advance, 1 - FULL_SEARCH_SHARE)
+        rankings, scores = self.refits.extend(plan, fixed, rest)
+        order, groupings = np.argsort(self.refits.rows), groupings_of(reference.design)
+        fold = self.refits.labels[order]
+        nested = [name for name, codes in groupings.items() if is_nested(codes, fold)]
+        scope, groups = scope_of(groupings, nested, self.groups)
+        rows, scores = np.arange(len(fold)), scores.take(order)
+        evidence = Evidence(reference.family, reference.response, rows, scores, fold, groups=groups)
+        fold_rankings = rankings if validated else None
+        return Findings("kfold", self.whole[0], fold_rankings, evidence, reference.index, scope)
+
+    def _search_all_rows(self, plan: Plan, advance: Advance) -> None:
+        # The projector is not kept, since the refits need the memory.
+        reference = self.validation.reference
+        projector = search_projector(reference)
+        targets = projector.targets(plan.groupings(reference, self.validation.seed)[0])
+        self.whole = plan.search(projector, targets, self.whole, advance)
+
+
+class Loo:
+    """Rows whose weights are `unreliable` are dealt into at most `count` refits."""
+
+    title = "Leave-one-out"
+
+    def __init__(
+        self, validation: Validation, plan: Plan, batches: Batches, unreliable: Array, count: int
+    ) -> None:
+        reference, seed = validation.reference, validation.seed
+        self.validation, self.batches, self.landmarks = validation, batches, landmarks_of(reference)
+        self.projector, self.groupings = (
+            search_projector(reference),
+            plan.groupings(reference, seed),
         )
-        return self.kfold(None, count)
+        splits = dealt_out(unreliable, count, len(reference.index))
+        self.refits = (
+            Refits(reference, splits, seed, validation.n_jobs, self.landmarks) if splits else None
+        )
+        self.whole = Curve.blank(1).rankings
+        self.curve = Curve.blank(len(batches.rows) - len(unreliable))
+        self.stand_in: Scores | None = None
 
-    def batches(self, nloo: int | None) -> Batches:
-        rows = np.arange(len(self.reference.index))
-        if nloo is not None and nloo < len(rows):
-            rows = np.sort(np.random.default_rng(self.seed).choice(rows, nloo, replace=False))
-        return Batches(self.reference, rows)
+    def extend(self, plan: Plan, advance: Advance) -> Findings:
+        reference, validated = self.validation.reference, self.validation.validate_search
+        targets = self.projector.targets(self.groupings[0])
+        self.whole = plan.search(
+            self.projector, targets, self.whole, scaled(advance, FULL_SEARCH_SHARE)
+        )
+        advance = scaled(advance, (1 - FULL_SEARCH_SHARE) / (2 if self.refits else 1))
+        refitted, parts = self._refit(plan, advance)
 
-    def loo(self, batches: Batches) -> Findings:
-        reference, plan, rows = self.reference, self.plan, batches.rows
-        with progress_bar("Leave-one-out", 1, self.progressbar) as advance:
-            projector = search_projector(reference)
-            searching, scoring = plan.groupings(reference, self.seed)
-            targets = projector.targets(searching)
-            ranking = plan.search(projector, targets, scaled(advance, FULL_SEARCH_SHARE))[0]
-            fixed = None if self.validate_search else ranking
-            folds = LeaveOneOut(projector, plan, searching, scoring, batches, fixed)
-            stand_in = folds.stand_in(ranking) if len(rows) < len(reference.index) else None
-            done = folds.run(self.n_jobs, scaled(advance, 1 - FULL_SEARCH_SHARE))
-        if high := int(np.sum(done.pareto_k > HIGH_K)):
-            remedy = "" if reference.can_refit else " Give reference_model a refit function for it."
-            warn(
-                f"Pareto k is above {HIGH_K} in {high:,} of {len(rows):,} rows, so their "
-                f"leave-one-out scores may be optimistic. cv_method='kfold' avoids that.{remedy}"
-            )
+        folds = LeaveOneOut(self.projector, *self.groupings, self.batches, refitted, self.landmarks)
+        known = self.curve.rankings if validated else self.whole.repeat(len(folds.rows), axis=0)
+        rankings, scores, pareto_k = folds.extend(
+            plan, known, validated, self.validation.n_jobs, advance
+        )
+        scores = scores.after(self.curve.scores)
+        self.curve, rows = Curve(rankings, scores), self.batches.rows
+        if len(rows) < len(reference.index):
+            self.stand_in = folds.stand_in(plan, self.whole[0]).after(self.stand_in)
+
+        order = np.argsort(np.concatenate([folds.rows, refitted]))
+        every_ranking, every_score = zip((rankings, scores), *parts, strict=True)
+        scores, fold = Scores.joined(every_score).take(order), np.arange(len(rows))
         return Findings(
             "loo",
-            ranking,
-            done.rankings if self.validate_search else None,
-            Evidence(reference.family, reference.response, rows, done.scores, stand_in),
+            self.whole[0],
+            np.concatenate(every_ranking)[order] if validated else None,
+            Evidence(reference.family, reference.response, rows, scores, fold, self.stand_in),
             reference.index[rows],
-            np.arange(len(rows)),
-            done.pareto_k,
+            Scope(known=tuple(groupings_of(reference.design))),
+            pareto_k,
+            np.isin(rows, refitted),
         )
 
-    def kfold(self, folds: Any, count: int) -> Findings:
-        reference, plan = self.reference, self.plan
-        if not reference.can_refit:
-            raise ValueError(
-                "K-fold cross-validation has to refit the reference model. Give reference_model a "
-                "refit function, or use cv_method='loo'."
-            )
-        splits = make_folds(reference, folds, count, self.seed)
-        with progress_bar(f"{len(splits)}-fold cross-validation", 1, self.progressbar) as advance:
-            projector = search_projector(reference)
-            targets = projector.targets(plan.groupings(reference, self.seed)[0])
-            ranking = plan.search(projector, targets, scaled(advance, FULL_SEARCH_SHARE))[0]
-            del projector, targets
-            refits = KFold(
-                reference, plan, splits, self.seed, None if self.validate_search else ranking
-            )
-            rankings, scores, fold = refits.run(self.n_jobs, scaled(advance, 1 - FULL_SEARCH_SHARE))
-        evidence = Evidence(reference.family, reference.response, np.arange(len(fold)), scores)
-        fold_rankings = rankings if self.validate_search else None
-        return Findings("kfold", ranking, fold_rankings, evidence, reference.index, fold)
+    def _refit(self, plan: Plan, advance: Advance) -> tuple[Array, list[tuple[Array, Scores]]]:
+        """The rows that refits have scored and, if there are any, their rankings and scores."""
+        if self.refits is not None:
+            try:
+                rankings, scores = self.refits.extend(plan, None, advance)
+                return self.refits.rows, [(rankings[self.refits.labels], scores)]
+            except RefitError as error:
+                warn(
+                    f"The reference model cannot be fitted without the rows whose Pareto k is above "
+                    f"{HIGH_K}, so they are scored by their weights. {error.__cause__}"
+                )
+                self.refits, self.curve = None, Curve.blank(len(self.batches.rows))
+        return np.arange(0), []

@@ -17,21 +17,45 @@ class Scores(NamedTuple):
 
     elpd: Array  # (models, rows)
     mean: Array  # (models, 1 or classes, rows)
+    place: Array | None = None  # (models, rows), for two classes under LOO; see `places`
 
     @classmethod
-    def empty(cls, family: Family, size: int, rows: int) -> "Scores":
-        classes = max(len(family.classes), 1)
-        return cls(np.empty((size + 2, rows)), np.empty((size + 2, classes, rows)))
+    def empty(cls, family: Family, sizes: range, rows: int, has_places: bool) -> "Scores":
+        shape, classes = (len(sizes) + 1, rows), max(len(family.classes), 1)
+        place = np.empty(shape) if has_places else None
+        return cls(np.empty(shape), np.empty((shape[0], classes, rows)), place)
 
     @classmethod
-    def joined(cls, parts: Sequence["Scores"]) -> "Scores":
-        return cls(*(np.concatenate(values, axis=-1) for values in zip(*parts, strict=True)))
+    def joined(cls, parts: Sequence["Scores"], axis: int = -1) -> "Scores":
+        kinds = zip(*(part._arrays for part in parts), strict=True)
+        return cls(*(np.concatenate(values, axis) for values in kinds))
+
+    @property
+    def _arrays(self) -> list[Array]:
+        return [values for values in self if values is not None]
 
     def take(self, rows: Array | slice) -> "Scores":
-        return Scores(self.elpd[..., rows], self.mean[..., rows])
+        return Scores(*(values[..., rows] for values in self._arrays))
+
+    def after(self, smaller: "Scores | None") -> "Scores":
+        """With the scores of the sizes before these."""
+        if smaller is None:
+            return self
+        return Scores.joined([Scores(*(values[:-1] for values in smaller._arrays)), self], axis=0)
 
     def put(self, model: int, rows: Array | slice, values: tuple[Array, Array]) -> None:
         self.elpd[model][rows], self.mean[model][:, rows] = values
+
+
+class Curve(NamedTuple):
+    """What some folds have found so far."""
+
+    rankings: Array  # (folds, size)
+    scores: Scores | None = None
+
+    @classmethod
+    def blank(cls, folds: int) -> "Curve":
+        return cls(np.empty((folds, 0), dtype=int))
 
 
 def mixture(

@@ -1,26 +1,24 @@
 """Run folds here or on joblib's workers, which may be a Dask cluster's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
 
 from bambi_horseshoe.threads import available_cores, single_threaded_blas
 
 from ..plan import Advance, ignore, scaled
 
-# A task takes its number, the cores that it may use, and where to report its progress.
-type Task[T] = Callable[[int, int, Advance], T]
+# A task takes the cores that it may use, and where to report its progress.
+type Task[T] = Callable[[int, Advance], T]
 
 
-def run_tasks[T](task: Task[T], count: int, n_jobs: int | None, advance: Advance) -> list[T]:
-    if count == 1:
-        return [task(0, 1, advance)]
+def run_tasks[T](tasks: Sequence[Task[T]], n_jobs: int | None, advance: Advance) -> list[T]:
     import joblib
 
-    if joblib.effective_n_jobs(n_jobs) == 1:
-        share = scaled(advance, 1 / count)
-        return [task(index, available_cores(), share) for index in range(count)]
+    count = len(tasks)
+    if count == 1 or joblib.effective_n_jobs(n_jobs) == 1:
+        return [task(available_cores(), scaled(advance, 1 / count)) for task in tasks]
     done = []
-    calls = (joblib.delayed(_on_worker)(task, index) for index in range(count))
+    calls = (joblib.delayed(_on_worker)(task) for task in tasks)
     try:
         for result in joblib.Parallel(n_jobs, return_as="generator")(calls):
             done.append(result)
@@ -33,6 +31,6 @@ def run_tasks[T](task: Task[T], count: int, n_jobs: int | None, advance: Advance
     return done
 
 
-def _on_worker[T](task: Task[T], index: int) -> T:
+def _on_worker[T](task: Task[T]) -> T:
     with single_threaded_blas():
-        return task(index, 1, ignore)
+        return task(1, ignore)

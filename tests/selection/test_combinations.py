@@ -23,7 +23,7 @@ def test_every_way_to_score(family, formula, method, tmp_path):
     fit = made_up_fit(formula, frame(), family, shrunk=True)
     options = {"method": method, "nclusters": 1, "random_seed": 1}
     new = frame(20, seed=1).assign(h=[10, 99] * 10) if "C(h)" not in formula else frame(20, seed=1)
-    sampled = selection.cv_varsel(*fit, nloo=10, **options)
+    sampled = selection.cv_varsel(*fit, cv_method="loo", nloo=10, **options)
     clustered = selection.cv_varsel(*fit, validate_search=False, nclusters_pred=4, **options)
     held_out = selection.varsel(*fit, test_data=new, **options)
     assert sampled.ranking == clustered.ranking == held_out.ranking

@@ -99,7 +99,7 @@ def test_training_kl_never_rises_with_size(case, order):
     reference = as_reference(*fit_of(*case))
     first = 0 if reference.family.has_thresholds else 1
     projector, terms = exact_projector(reference), [*range(first), *(t - 1 + first for t in order)]
-    moments = projector.moments(np.arange(5))
+    moments = projector.aims(np.arange(5))
     losses = [projector.fit(frozenset(terms[: first + size]), moments).loss for size in range(4)]
     assert np.all(np.diff(losses, axis=0) < 1e-4)
 
@@ -110,7 +110,7 @@ def test_the_shortcut_for_tall_data_agrees_with_the_exact_projection(family, mon
     means = np.array([0, 0.8, -0.6, 0.4])[family == "cumulative" :] * (1 + (len(aux) != 1))
     fit = around("y ~ .", simulate(family, 2500, 5), family, None, means, np.array(aux), 0.04)
     assert isinstance(projection.search_projector(as_reference(*fit)), projection.Linearised)
-    options = {"nloo": 40, "nterms_max": 3, "random_seed": 1}
+    options = {"cv_method": "loo", "nloo": 40, "nterms_max": 3, "random_seed": 1}
     quick = selection.cv_varsel(*fit, **options)
     monkeypatch.setattr(projection, "is_nearly_linear", lambda _: False)
     exact = selection.cv_varsel(*fit, **options)

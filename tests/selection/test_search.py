@@ -33,7 +33,7 @@ def test_forward_search_equals_trying_every_term(family, seed):
     fit = correlated(family, seed)
     reference = as_reference(*fit)
     projector, chosen = exact_projector(reference), [0]
-    moments, _ = projector.targets(Grouping.of(reference, 5, None, 0))
+    moments = projector.targets(Grouping.of(reference, 5, None, 0)).aims
     for _ in range(6):
         left = set(range(10)) - set(chosen)
         loss = {t: projector.fit(frozenset([*chosen, t]), moments).loss.mean() for t in left}

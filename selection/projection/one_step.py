@@ -1,0 +1,81 @@
+"""Leave each fold's row out of projections that all folds share, by one Newton step.
+
+A row touches only its K linear predictors and the A further parameters, so its part of the
+information has rank K + A, and Woodbury's identity takes it out.
+"""
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.families import Curvature, Moments
+
+from .objective import Objective
+from .quadratic import solve
+from .targets import Fit, LeftOut
+
+# A step's error is about half of its square. One that moves the row's linear predictor by more
+# than this share of the reach, or a free aux by this much, is followed by more.
+LONGEST = 0.15
+
+
+def without_each_row(objective: Objective, fit: Fit, left_out: LeftOut, reach: float) -> Fit:
+    """F * G fits, from the G that maximise `objective` on all rows."""
+    folds, size, _ = left_out.moments.shape
+    draw, row = np.tile(np.arange(size), folds), left_out.rows.repeat(size)
+    eta = objective.eta(fit.coefficients)
+    totals = left_out.totals.reshape(len(row), left_out.totals.shape[2])
+    with np.errstate(all="ignore"):
+        own = objective.divergence.expected(
+            eta[draw, :, row, None],
+            fit.aux[draw],
+            Moments(left_out.moments.reshape(len(row), -1, 1), totals),
+            objective.counts[row, None, None],
+            row,
+        )
+        score, information = _in_own_terms(own)
+        responses, spread = _responses(objective, objective.expected(eta, fit.aux), left_out.rows)
+        amounts = solve(np.eye(score.shape[1]) - information @ spread, score)
+        shift = (spread @ amounts)[..., 0]
+        change = -np.einsum("bmp,bm->bp", responses, amounts[..., 0])
+        moved = objective.moved(fit.take(draw), change)
+        loss = fit.loss + objective.cost(fit.coefficients)
+        loss = loss - objective.cost(moved.coefficients.reshape(folds, *fit.coefficients.shape))
+        moved.loss[:] = loss.ravel() + own.value - np.vecdot(score[..., 0], shift) / 2
+
+    shift[:, : eta.shape[1]] /= reach
+    far = np.flatnonzero(~(np.abs(shift).max(axis=1) <= LONGEST))
+    if len(far):
+        # The step itself may have left the family's range, so these start from before it.
+        exact = fit.take(draw[far])
+        objective.take(draw[far]).leaving_out(row[far], totals[far]).maximise(exact)
+        for values, better in zip(moved[1:], exact[1:], strict=True):
+            values[far] = better
+    return moved
+
+
+def _in_own_terms(own: Curvature) -> tuple[Array, Array]:
+    """A single row's gradient, (B, K + A, 1), and information, (B, K + A, K + A)."""
+    score, weight = own.score, own.weight[..., 0]
+    if own.aux_score is None or own.aux_weight is None:
+        return score, weight
+    cross = np.zeros((*own.aux_score.shape, 1)) if own.cross_weight is None else own.cross_weight
+    score = np.concatenate([score, own.aux_score[..., None]], axis=1)
+    return score, np.block([[weight, cross.mT], [cross, own.aux_weight]])
+
+
+def _responses(objective: Objective, curvature: Curvature, rows: Array) -> tuple[Array, Array]:
+    """How a unit pull on each of a row's K + A values moves the parameters, and those values.
+
+    They are (F * G, K + A, P) and (F * G, K + A, K + A).
+    """
+    x, (size, predictors, _) = objective.stepper.x[rows], curvature.score.shape
+    further = 0 if curvature.aux_score is None else curvature.aux_score.shape[1]
+    count, split = predictors + further, predictors * x.shape[1]
+    pulls = np.zeros((len(rows), count, split + further))
+    pulls[:, :predictors, :split] = np.kron(np.eye(predictors), x[:, None])
+    pulls[:, predictors:, split:] = np.eye(further)
+    solved = objective.stepper.solve(curvature, pulls.reshape(1, len(rows) * count, -1).mT)
+    responses = solved.mT.reshape(size, *pulls.shape).swapaxes(0, 1)
+    spread = np.einsum("fgmp,flp->fgml", responses, pulls)
+    pairs = len(rows) * size
+    return responses.reshape(pairs, *pulls.shape[1:]), spread.reshape(pairs, count, count)

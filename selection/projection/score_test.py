@@ -1,0 +1,151 @@
+"""What further terms would gain if the objective were quadratic around G fits.
+
+Shapes: P parameters in the submodel, C candidates of one width, each with Q = K * width
+parameters, and R targets in each fold that share a fit's information. Whitened quantities are in
+standard errors.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array, chunks
+from bambi_horseshoe.families import Curvature
+
+from .basis import Basis
+from .compression import times
+from .quadratic import JITTER, coupling, information, inverse_root, solve
+
+BLOCK_NUMBERS = 2**18
+
+
+class OwnRows(NamedTuple):
+    """The row that each fold leaves out, which is the same as giving it a parameter of its own."""
+
+    x: Array  # (F, all columns)
+    weight: Array  # (G, F, K, K)
+    coupled: Array  # (G, F, K, P), whitened
+    score: Array  # (G, F, R, K), once the submodel is fitted to all rows
+
+    @property
+    def information(self) -> Array:
+        """About that parameter, given the submodel's: the weight times one less the leverage."""
+        identity = np.eye(self.weight.shape[2])
+        return (
+            self.weight * (1 + JITTER * identity)
+            - self.coupled @ self.coupled.mT
+            + 1e-200 * identity
+        )
+
+
+class ScoreTest:
+    def __init__(self, x: Array, columns: Array, penalty: Array, curvature: Curvature) -> None:
+        self.x, self.inside, self.weight = x, x[:, columns], curvature.weight
+        coupled = coupling(self.inside, curvature)
+        self.whiten = inverse_root(information(self.inside, penalty, curvature, coupled))
+        flat = coupled.reshape(*coupled.shape[:2], self.weight[0, 0].size)
+        self.coupled: Array = (self.whiten @ flat).reshape(coupled.shape)  # (G, P, K, rows)
+
+    def blocks(
+        self, basis: Basis, candidates: Array, ridge: float, targets: int
+    ) -> Iterator[tuple[Array, "Block"]]:
+        """Positions among the candidates, and their block, of a size to suit F * R `targets`.
+
+        Group-specific terms are passed over, since their penalty is not yet known.
+        """
+        groups, size, predictors, rows = self.coupled.shape
+        widths = np.where(basis.is_group[candidates], 0, basis.widths[candidates])
+        for width in np.unique(widths[widths > 0]):
+            alike = np.flatnonzero(widths == width)
+            numbers = groups * predictors * width * max(targets, size, rows)
+            for part in chunks(len(alike), numbers, BLOCK_NUMBERS):
+                columns = basis.starts[candidates[alike[part]]] + np.arange(width)[:, None]
+                yield alike[part], Block(self, columns, ridge)
+
+
+class Block:
+    """Some candidates, whose `columns` are (width, C)."""
+
+    def __init__(self, test: ScoreTest, columns: Array, ridge: float) -> None:
+        self.test, self.columns = test, columns
+        self.x = test.x[:, columns.ravel()]
+        self.cross = self._through_x(test.coupled)  # (G, P, Q, C)
+        own = self._own_information()
+        np.einsum("gcii->gci", own)[:] *= 1 + 1e3 * JITTER
+        own -= np.einsum("gpqc,gprc->gcqr", self.cross, self.cross)
+        diagonal = np.einsum("gcii->gci", own)
+        diagonal[:] = np.maximum(diagonal, 0) + ridge
+        self.root = np.moveaxis(inverse_root(own), 1, 3)  # (G, Q, Q, C)
+
+    def _through_x(self, values: Array) -> Array:
+        """From (..., K, rows) to (..., Q, C)."""
+        width, count = self.columns.shape
+        return times(values, self.x).reshape(*values.shape[:-2], values.shape[-2] * width, count)
+
+    def _own_information(self) -> Array:
+        """(G, C, Q, Q)."""
+        (groups, predictors, _, rows), (width, count) = self.test.weight.shape, self.columns.shape
+        x = self.x.reshape(rows, width, count)
+        own = np.empty((groups, count, predictors, width, predictors, width))
+        for column in range(width):
+            products = times(self.test.weight, (x * x[:, None, column]).reshape(rows, -1))
+            split = products.reshape(groups, predictors, predictors, width, count)
+            own[:, :, :, column] = np.moveaxis(split, 4, 1)
+        return own.reshape(groups, count, predictors * width, -1)
+
+    def whitened(self, slopes: Array) -> Array:
+        """`slopes` are (G, ..., Q, C)."""
+        return np.einsum("gqrc,g...rc->g...qc", self.root, slopes)
+
+    def gains(self, score: Array, own: OwnRows | None = None) -> Array:
+        """(G, F, R, C), from the score that each fit leaves, (G, F or 1, R, K, rows)."""
+        slopes = self.whitened(self._through_x(score))
+        squares = np.square(slopes).sum(axis=3)
+        if own is None:
+            return squares / 2
+        # The gain of the candidate and the row's parameter together, less that of the latter.
+        link, before = self._link_to(own), own.information
+        after = before[:, :, None] - np.einsum("gfkqc,gflqc->gfckl", link, link)
+        left = own.score.mT[:, :, None] - np.einsum("gfkqc,gfrqc->gfckr", link, slopes)
+        together = (left * solve(after, left)).sum(axis=3).mT
+        alone = (own.score.mT * solve(before, own.score.mT)).sum(axis=2)
+        return np.maximum(squares + together - alone[..., None], 0) / 2
+
+    def _link_to(self, own: OwnRows) -> Array:
+        """The information between each row's parameter and the candidates', (G, F, K, Q, C)."""
+        (groups, folds, predictors, size), shape = own.coupled.shape, self.cross.shape[2:]
+        direct = own.weight[..., None, None] * own.x[:, None, None, self.columns]
+        cross = self.cross.reshape(groups, size, shape[0] * shape[1])
+        absorbed = own.coupled.reshape(groups, folds * predictors, size) @ cross
+        link = direct.reshape(absorbed.shape) - absorbed
+        return self.whitened(link.reshape(groups, folds, predictors, *shape))
+
+    def steps(self, score: Array) -> tuple[Array, Array, Array]:
+        """The Newton step with each candidate, from the fits' own score, (G, K, rows).
+
+        Returns the candidate's coefficients, (G, C, K, width), the change in the submodel's
+        parameters, (G, C, P), and the change in the linear predictor, (G, C, K, rows).
+        """
+        (groups, predictors, rows), (width, count) = score.shape, self.columns.shape
+        own = np.einsum("gqrc,gqc->grc", self.root, self.whitened(self._through_x(score)))
+        change = -np.einsum("gpqc,gqc->gcp", self.cross, own) @ self.test.whiten
+        own = own.mT.reshape(groups, count, predictors, width)
+        inside = self.test.inside.T
+        moved = change[..., : predictors * len(inside)]
+        eta = times(moved.reshape(groups, count, predictors, len(inside)), inside)
+        for column, x in enumerate(self.x.T.reshape(width, count, 1, rows)):
+            eta += own[..., column, None] * x
+        return own, change, eta
+
+    def promise(self, slope: Array, score: Array) -> Array:
+        """What a further step would gain, (G, C), with each candidate in the submodel.
+
+        `slope` is the gradient for the submodel's parameters, (G, C, P), and `score` is
+        (G, C, K, rows).
+        """
+        (groups, count, _, rows), width = score.shape, len(self.columns)
+        inside = slope @ self.test.whiten.mT
+        own = np.einsum("gckn,wcn->gkwc", score, self.x.T.reshape(width, count, rows))
+        own = own.reshape(groups, -1, count) - np.einsum("gpqc,gcp->gqc", self.cross, inside)
+        return (np.square(inside).sum(axis=2) + np.square(self.whitened(own)).sum(axis=1)) / 2

@@ -1,0 +1,150 @@
+"""Bound what each candidate would gain, where the objective is not quadratic.
+
+The score test is close if its step barely changes the rows' weights. Where it may, or where the
+candidate is in the running anyway, the step is tried on the true objective. A candidate whose step
+leaves much to gain has no upper bound, and so is fitted. Shapes are those of `score_test`.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.families import Curvature
+
+from .basis import Basis
+from .objective import Objective
+from .quadratic import gradient, solve
+from .score_test import Block, OwnRows, ScoreTest
+from .targets import Fit, Targets
+
+# If a step moves the rows that inform it by less than GENTLE reaches, the gain is within
+# UNTRIED times the score test's. A dummy for rows whose mean falls to zero comes nearest.
+GENTLE, UNTRIED = 0.7, 3.0
+# If a second step is less than this share of the first, all later ones are a geometric series.
+CONTRACTING = 0.4
+# A fold whose fit is this many reaches from the shared one is screened on its own.
+FARTHEST = 0.2
+ROUNDING = 1e-12
+
+
+class Screening:
+    """Around G fits that maximise `objective`: one fold's own, or in the midst of several."""
+
+    def __init__(self, basis: Basis, objective: Objective, fit: Fit, reach: float) -> None:
+        self.basis, self.objective, self.fit, self.reach = basis, objective, fit, reach
+        self.eta = objective.eta(fit.coefficients)
+        self.curvature = objective.expected(self.eta, fit.aux)
+        self.test = ScoreTest(basis.x, fit.columns, objective.stepper.penalty, self.curvature)
+        self.own_score, _ = self._refitted(objective.anchors, self.curvature)
+
+    def _refitted(self, anchors: Array, curvature: Curvature) -> tuple[Array, Array]:
+        """For F * G targets, the score that refitting leaves, and the whitened move.
+
+        They are (G, F, 1, K, rows) and (G, F, P).
+        """
+        (groups, size, *shape), stepper = self.test.coupled.shape, self.objective.stepper
+        moved = self.fit.coefficients[np.arange(len(anchors)) % groups] - anchors
+        slope = gradient(stepper.x, stepper.penalty, moved, curvature)
+        moves = (
+            slope.reshape(len(slope) // groups, groups, size).swapaxes(0, 1) @ self.test.whiten.mT
+        )
+        absorbed = moves @ self.test.coupled.reshape(groups, size, self.eta[0].size)
+        score = curvature.score.reshape(-1, groups, 1, *shape).swapaxes(0, 1)
+        return score - absorbed.reshape(score.shape), moves
+
+    def _folds(self, targets: Targets) -> tuple[Array, OwnRows | None, Array]:
+        """Each fold's score, its row, and how many standard errors its fit is away, (G, F)."""
+        score, moves = self.own_score, np.zeros((len(self.eta), 1, self.test.coupled.shape[1]))
+        if not targets.shared:
+            aims, objective = targets.aims, self.objective
+            with np.errstate(all="ignore"):
+                curvature = objective.divergence.in_each_fold(
+                    self.eta, self.fit.aux, aims.moments, objective.counts
+                )
+            score, moves = self._refitted(aims.anchors_of(self.fit.columns), curvature)
+        if targets.left_out is None or self.objective.without is not None:
+            return score, None, np.linalg.norm(moves, axis=2)
+        rows = targets.left_out.rows
+        own = OwnRows(
+            self.basis.x[rows],
+            np.moveaxis(self.curvature.weight[..., rows], 3, 1),
+            self.test.coupled[..., rows].transpose(0, 3, 2, 1),
+            score[:, np.arange(len(rows)) % score.shape[1], :, :, rows].swapaxes(0, 1),
+        )
+        moves = moves - (own.coupled.mT @ solve(own.information, own.score.mT))[..., 0]
+        return score, own, np.linalg.norm(moves, axis=2)
+
+    def bounds(
+        self, candidates: Array, ridge: float, targets: Targets
+    ) -> tuple[Array, Array, Array]:
+        """Lower and upper bounds, (F, candidates), and the folds that are too far for them."""
+        score, own, distance = self._folds(targets)
+        shape = len(self.eta), len(candidates)
+        likely, central, bend = np.zeros((*distance.shape, shape[1])), *np.zeros((2, *shape))
+        for places, block in self.test.blocks(self.basis, candidates, ridge, distance.shape[1]):
+            central[:, places] = block.gains(self.own_score)[:, 0, 0]
+            likely[..., places] = block.gains(score, own)[:, :, 0]
+            bend[:, places] = self._bend(block)
+
+        # In standard errors: each fold's step, and how wrong the shared expansion may be for it.
+        step, central_step = np.sqrt(2 * likely), np.sqrt(2 * central)
+        rate = bend / np.maximum(central_step, 1e-100)
+        apart = rate[:, None] * (np.abs(step - central_step[:, None]) + distance[..., None])
+        error = np.minimum(apart / 2, 1) * (step + distance[..., None])
+        least, most = np.maximum(step - error, 0) ** 2 / 2, (step + error) ** 2 / 2
+
+        def average(values: Array) -> Array:
+            return targets.average(values.swapaxes(0, 1))
+
+        # The true gain over the score test's, for each of the G fits.
+        low, high = np.zeros(shape), np.where(bend < GENTLE, UNTRIED, 1e100)
+        bar, tried = average(likely).max(axis=1) / 2, self.basis.is_group[candidates]
+        while True:
+            at_least, at_most = average(least * low[:, None]), average(most * high[:, None])
+            bar = at_least.max(axis=1) if low.any() else bar
+            wanted = np.flatnonzero((at_most > bar[:, None]).any(axis=0) & ~tried)
+            if not len(wanted):
+                break
+            tried[wanted] = True
+            for places, block in self.test.blocks(self.basis, candidates[wanted], ridge, 1):
+                at = wanted[places]
+                low[:, at], higher = self._tried(block, central[:, at], ridge)
+                high[:, at] = np.minimum(high[:, at], higher)
+        shift = distance / np.sqrt(self._weights.sum(axis=(1, 2)))[:, None] / self.reach
+        return at_least, at_most, np.flatnonzero(average(shift) > FARTHEST)
+
+    @cached_property
+    def _weights(self) -> Array:
+        return np.einsum("gkkn->gkn", self.curvature.weight)
+
+    def _bend(self, block: Block) -> Array:
+        """How far a step moves the rows, in reaches, each counting by the information it gives."""
+        change = np.abs(block.steps(self.own_score[:, 0, 0])[2])
+        change = change.reshape(*change.shape[:2], -1)
+        weights, squares = self._weights.reshape(len(change), -1, 1), change * change
+        change *= squares
+        return (change @ weights / np.maximum(squares @ weights, 1e-300))[..., 0] / self.reach
+
+    def _tried(self, block: Block, promised: Array, ridge: float) -> tuple[Array, Array]:
+        """Bounds on each gain over the `promised` one, (G, C), from taking the step."""
+        own, change, eta = block.steps(self.own_score[:, 0, 0])
+        eta += self.eta[:, None]
+        (groups, count), fit = promised.shape, self.fit
+        index = np.arange(groups).repeat(count)
+        objective = self.objective.take(index)
+        after = objective.moved(fit.take(index), change.reshape(len(index), change.shape[2]))
+        curvature = objective.expected(eta.reshape(len(index), *eta.shape[2:]), after.aux)
+        with np.errstate(all="ignore"):
+            value = (curvature.value - objective.cost(after.coefficients)).reshape(groups, count)
+            before = (self.curvature.value - self.objective.cost(fit.coefficients))[:, None]
+            gained = value - before - ridge * np.square(own).sum(axis=(2, 3)) / 2
+            slope = objective.gradient(after.coefficients, curvature).reshape(change.shape)
+            further = block.promise(slope, curvature.score.reshape(eta.shape))
+            noise, promised = ROUNDING * np.abs(before), np.maximum(promised, 1e-100)
+            rate = np.sqrt(further / promised)
+            # Where the curvature dies away, the series overstates its own progress this much.
+            high = (gained + noise + 1.2 * further / (1 - rate) ** 4) / promised
+            overshot = ~(gained > promised / 2)
+            high = np.where(rate < CONTRACTING, high, np.where(overshot, UNTRIED, 1e100))
+            return np.fmax((gained - noise) / promised, 0), high

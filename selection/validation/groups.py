@@ -1,0 +1,61 @@
+"""Which rows belong together, and whether their groups are new to the model that scores them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from bambi_horseshoe.arrays import Array
+from bambi_horseshoe.design import Design
+
+from ..storage import storable
+
+FEWEST_GROUPS = 2  # for a standard error
+
+
+class Groups(NamedTuple):
+    name: str
+    codes: Array  # each row's group, from 0
+
+
+@storable
+class Scope(NamedTuple):
+    """The groupings, by name, whose groups the scores take as known and as new."""
+
+    known: tuple[str, ...] = ()
+    new: tuple[str, ...] = ()  # standard errors count the first of them, if they count groups
+
+
+def groupings_of(design: Design) -> dict[str, Array]:
+    """Each row's group in each grouping of the model. Groups that it has not seen are negative."""
+    found: dict[str, Array] = {}
+    for term in design.terms:
+        if term.factor is None or term.level is None:
+            continue
+        # A row whose predictors are zero has no group effect, and so is a group of its own.
+        alone = term.level.max() + 1 + np.arange(len(design.x))
+        codes, used = found.setdefault(term.factor, alone), design.x[:, term.columns] != 0
+        codes[used.any(axis=1)] = term.level[used.argmax(axis=1)][used.any(axis=1)]
+        if term.name in design.new_groups:
+            new = design.new_groups[term.name][0]
+            codes[new >= 0] = -1 - new[new >= 0]
+    return found
+
+
+def is_nested(codes: Array, folds: Array) -> bool:
+    """Whether each group lies in one fold."""
+    return len(np.unique(np.column_stack([codes, folds]), axis=0)) == len(np.unique(codes))
+
+
+def scope_of(
+    groupings: Mapping[str, Array], new: list[str], given: Groups | None = None
+) -> tuple[Scope, Array | None]:
+    """The scope, and the groups to count: those `given`, or else the largest that are `new`."""
+    new = sorted(new, key=lambda name: len(np.unique(groupings[name])))
+    known = tuple(name for name in groupings if name not in new)
+    if given is not None:
+        return Scope(known, tuple(dict.fromkeys([given.name, *new]))), given.codes
+    if not new:
+        return Scope(known), None
+    distinct, codes = np.unique(groupings[new[0]], return_inverse=True)
+    return Scope(known, tuple(new)), codes if len(distinct) >= FEWEST_GROUPS else None
