@@ -96,9 +96,9 @@ def submodel_of(
         draws = projector.draws(terms, Fit.joined(fits), grouping, np.random.default_rng(seed))
     if draws.group_sds and reference.anchors is None:
         warn(
-            "The reference model has no coefficients of its own here, so this multilevel submodel's "
-            "intervals are too narrow for its intercept, its group sds and whatever varies only "
-            "between groups. Its predictions for known groups are not affected. For the right "
+            "This multilevel submodel's intervals are too narrow for the intercept, the group sds "
+            "and whatever varies only between groups, because the reference has only predictions "
+            "and no coefficients. Predictions for known groups are not affected. For the right "
             "intervals, project from a Bambi model and its fit."
         )
     if weights is None and grouping.size % reference.chains == 0:

@@ -153,7 +153,8 @@ class Result:
         """The smallest size that predicts about as well as the reference model.
 
         By default, that is the first whose difference from the reference, plus one standard
-        error, reaches zero. The size with all candidates always qualifies.
+        error, reaches zero. A size that fits the response exactly always qualifies, and so does
+        that with all candidates.
 
         Parameters
         ----------

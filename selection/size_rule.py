@@ -13,6 +13,9 @@ from bambi_horseshoe.messages import choose, warn
 from .statistics import STATISTICS, Estimates, Evidence, estimate
 
 ONE_SE = math.erfc(1 / math.sqrt(2))
+# The share of the variance that an exact fit leaves. What its scores differ by is rounding and
+# Monte Carlo error, which all rows share, so that no standard error shows it.
+EXACT = 1e-12
 
 
 @dataclass(frozen=True)
@@ -78,4 +81,6 @@ class SizeRule:
         good = bound >= (self.pct * gain[0] if self.pct else 0)
         if self.thres_elpd is not None:
             good |= estimate(evidence, "elpd").diff[:-1] > self.thres_elpd
+        if not STATISTICS["R2"].obstacle(evidence):
+            good |= estimate(evidence, "R2").value[:-1] > 1 - EXACT
         return good

@@ -5,7 +5,7 @@ Shapes: B draws or clusters, K linear predictors, A further parameters, n rows. 
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -89,6 +89,8 @@ class Family:
     # True where the mean is the probability of a class.
     is_classifier: ClassVar[bool] = False
     is_discrete: ClassVar[bool] = False
+    # The link under which the observed information is the expected one, if there is no dispersion.
+    canonical_link: ClassVar[str | None] = None
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -148,6 +150,10 @@ class Family:
         """Intercepts, (K,), and aux, (A,), near those of the intercept-only fit."""
         mean = np.average(response.per_trial, weights=response.counts)
         return self.link.predictor(np.array([mean])), np.ones(len(self.parameters))
+
+    def suited_to(self, eta: Array, aux: Array) -> Self:
+        """The family with `moments` that are accurate for draws like these."""
+        return self
 
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
         return Moments(self.mean(eta, aux), np.empty((len(eta), 0)))

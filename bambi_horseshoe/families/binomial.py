@@ -21,6 +21,7 @@ class Binomial(Family):
     parent = "p"
     is_classifier = True
     is_discrete = True
+    canonical_link = "logit"
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         return stats.binom, {"n": trials.astype(int), "p": self.link.mean(eta[:, 0])}

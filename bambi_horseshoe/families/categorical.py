@@ -30,6 +30,7 @@ class Classes(Family):
 
 class Categorical(Classes):
     name = "categorical"
+    canonical_link = "softmax"
 
     @property
     def predictors(self) -> int:

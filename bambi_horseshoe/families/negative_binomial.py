@@ -1,6 +1,8 @@
 """Overdispersed counts, with variance mu + mu² / alpha."""
 
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import special, stats
@@ -10,13 +12,18 @@ from .base import Curvature, Family, Moments, Response, each_parameter
 from .binomial import logistic_kernel
 
 # log Γ(y + α) - log Γ(α) - log y! = ∫ (exp(-s) - exp(-αs)) (1 - exp(-ys)) / (1 - exp(-s)) d log s.
-# The expectation of exp(-ys) has a closed form, and on this grid the trapezoid rule is good to
-# eight digits, so the projection of alpha needs no sum over counts.
-STEP = 0.5
-NODES = np.exp(np.arange(-28, 10, STEP))
+# The expectation of exp(-ys) has a closed form, so the projection of alpha needs no sum over
+# counts. The trapezoid rule's relative error is exp(-π² / step). The integral is as large as the
+# counts and cancels against the other terms, so larger counts need a finer grid.
+PRECISION = 1e-6  # in each row's expected log density
+LARGEST_NODE = 2e4  # enough for an alpha of 0.001
 
 
+@dataclass(frozen=True)
 class NegativeBinomial(Family):
+    largest_mean: float = field(default=100.0, compare=False)
+    largest_alpha: float = field(default=1e4, compare=False)
+
     name = "negativebinomial"
     parameters = ("alpha",)
     is_discrete = True
@@ -33,17 +40,30 @@ class NegativeBinomial(Family):
         ways = -np.log(values + alpha) - special.betaln(values + 1, alpha)
         return ways[:, inverse] + logistic_kernel(log_odds, y, y + alpha)
 
+    def suited_to(self, eta: Array, aux: Array) -> Self:
+        mean = max(float(self.link.mean(eta).max()), 10.0)
+        return replace(self, largest_mean=mean, largest_alpha=1e3 * max(float(aux.max()), 10.0))
+
+    @property
+    def _step(self) -> float:
+        return np.pi**2 / np.log(self.largest_mean / PRECISION)
+
+    @cached_property
+    def _nodes(self) -> Array:
+        smallest = PRECISION / (self.largest_mean * self.largest_alpha)
+        return np.exp(np.arange(np.log(smallest), np.log(LARGEST_NODE), self._step))
+
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
         mean = self.link.mean(eta)
         # Outside this range the integrand no longer changes with s.
-        nodes, inverse = np.unique(NODES.clip(1e-8 / mean.max(), 30), return_inverse=True)
+        nodes, inverse = np.unique(self._nodes.clip(1e-8 / mean.max(), 30), return_inverse=True)
         alpha = aux[:, :, None]
         odds = mean / alpha
         totals = [
             -np.vecdot(np.expm1(-alpha * np.log1p(odds * reach)), counts) / reach
             for reach in -np.expm1(-nodes)
         ]
-        return Moments(mean, STEP * np.column_stack(totals)[:, inverse])
+        return Moments(mean, self._step * np.column_stack(totals)[:, inverse])
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
         log_mean, mean = self.link.log_and_mean(eta)
@@ -51,10 +71,10 @@ class NegativeBinomial(Family):
         log_odds = log_mean - np.log(alpha)
         log_share = -np.log1p(mean / alpha)
         share = alpha / (mean + alpha)
-        scaled = aux * NODES
+        scaled = aux * self._nodes
         decay = np.exp(-scaled) * target.totals
         value = np.vecdot(y * log_odds + (y + alpha) * log_share, counts)[:, 0]
-        value += target.totals @ np.exp(-NODES) - decay.sum(axis=1)
+        value -= decay.sum(axis=1)
         surplus = (mean - y) * share
         score = np.vecdot(alpha * log_share + surplus, counts) + np.vecdot(scaled, decay)[:, None]
         weight = np.vecdot(scaled**2, decay)[:, None] - np.vecdot((mean - surplus) * share, counts)

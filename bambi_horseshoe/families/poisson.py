@@ -18,6 +18,7 @@ def poisson_kernel(log_mean: Array, mean: Array, y: Array) -> Array:
 class Poisson(Family):
     name = "poisson"
     is_discrete = True
+    canonical_link = "log"
 
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         return stats.poisson, {"mu": self.link.mean(eta[:, 0])}

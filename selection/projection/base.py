@@ -1,8 +1,10 @@
 """What the searches and the validation ask of a projection. `targets` explains the shapes."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -30,6 +32,7 @@ class Projector(ABC):
         self.basis = basis or Basis(reference.design, self.counts, self.family.has_thresholds)
         self.pilot = evenly_spaced(reference.n_draws, PILOT_DRAWS)
         self._poolings: dict[Terms, Pooling] = {}
+        self._pooled_as: Terms | None = None
 
     @property
     @abstractmethod
@@ -161,11 +164,20 @@ class Projector(ABC):
             parts.append(values)
         return LeftOut(rows, *map(np.concatenate, zip(*parts, strict=True)))
 
+    def pooled_as(self, terms: Terms) -> Self:
+        """A projector for `terms` and further common ones, which leave the pooling as it is."""
+        projector = copy.copy(self)
+        projector._pooled_as = terms
+        return projector
+
     def penalty(self, terms: Terms) -> Array:
         """The ridge on each of the terms' columns."""
-        if any(self.basis.is_group[term] for term in terms):
-            return self._pooling(terms).penalty
-        return self._ridges(self.basis.columns(terms))
+        columns, pooled = self.basis.columns(terms), self._pooled_as or terms
+        penalty = self._ridges(columns)
+        if any(self.basis.is_group[term] for term in pooled):
+            at = np.searchsorted(columns, self.basis.columns(pooled))
+            penalty[at] = self._pooling(pooled).penalty
+        return penalty
 
     def _ridges(self, columns: Array) -> Array:
         return np.where(columns < self.basis.has_intercept, 0.0, self.ridge)

@@ -15,6 +15,11 @@ class Divergence:
     def __init__(self, family: Family) -> None:
         self.family = family
 
+    @property
+    def is_canonical(self) -> bool:
+        """Whether the information does not depend on the target."""
+        return type(self) is Divergence and self.family.link.name == self.family.canonical_link
+
     def moments(self, eta: Array, aux: Array, counts: Array, rows: Array | None = None) -> Moments:
         return self.family.moments(eta, aux, counts)
 

@@ -15,7 +15,7 @@ from .quadratic import JITTER
 from .score_test import OwnRows, ScoreTest
 from .targets import Aims, Fit, FoldFits, Gains, LeftOut, Targets, Terms
 
-ROUNDING = 1e-3  # of a gain that is exact but for the ridge
+ROUNDING = 1e-4  # of a gain
 
 
 class Regression(NamedTuple):
@@ -27,10 +27,8 @@ class Regression(NamedTuple):
     coefficients: Array  # (B, K, columns)
     moved: Array  # the same less their anchors
     residual: Array  # (B, K, rows)
-
-    @property
-    def squares(self) -> Array:
-        return np.einsum("bkr,bkr->b", self.residual, self.residual)
+    squares: Array  # (B,)
+    penalised: Array  # the same with the penalty
 
 
 class Downdate(NamedTuple):
@@ -38,8 +36,9 @@ class Downdate(NamedTuple):
 
     coefficients: Array  # (F, K, columns), the weighted mean
     eta: Array  # (F, G, K) at that row
-    squares: Array  # (F, G), on the other rows
     residual: Array  # (F, G, K) at that row, while it was still in
+    squares: Array  # (F, G), on the other rows
+    penalised: Array
 
 
 class Squares(Projector):
@@ -60,7 +59,12 @@ class Squares(Projector):
         gram += np.diag(penalty)
         rows = aims.rows - times(anchors, x.T) if aims.anchors.size else aims.rows
         moved = times(rows, np.linalg.solve(gram, x.T).T)
-        return Regression(columns, penalty, gram, anchors + moved, moved, rows - times(moved, x.T))
+        residual = rows - times(moved, x.T)
+        squares = np.einsum("bkr,bkr->b", residual, residual)
+        penalised = squares + np.square(moved).sum(axis=1) @ penalty
+        return Regression(
+            columns, penalty, gram, anchors + moved, moved, residual, squares, penalised
+        )
 
     def downdate(self, regression: Regression, targets: Targets, left_out: LeftOut) -> Downdate:
         """Exactly: without row i, the fit there is η_i − e_i / (1 − h_i)."""
@@ -72,23 +76,24 @@ class Squares(Projector):
         fitted = row_by_row(coefficients, x)
         residual = left_out.moments[..., : self.family.predictors] - fitted
         amount = weight * residual / np.maximum(1 - weight * reach, 1e-15)
-        # The penalised sum of squares falls by residual * amount. The rest is the penalty's change.
+        fall = (amount * residual).sum(axis=2)
         resistance = regression.penalty * direction
         stiffness = np.vecdot(resistance, direction)[:, None, None]
-        fall = amount * (residual - 2 * row_by_row(moved, resistance) + amount * stiffness)
+        relief = (amount * (2 * row_by_row(moved, resistance) - amount * stiffness)).sum(axis=2)
         return Downdate(
             targets.average(coefficients) - targets.average(amount)[..., None] * direction[:, None],
             fitted - amount * reach,
-            np.maximum(targets.by_fold(regression.squares) - fall.sum(axis=2), 0),
             residual,
+            np.maximum(targets.by_fold(regression.squares) - fall + relief, 0),
+            np.maximum(targets.by_fold(regression.penalised) - fall, 0),
         )
 
     def reductions(self, terms: Terms, candidates: Array, targets: Targets) -> tuple[Array, Array]:
-        """What each candidate takes off the sum of squares, (F or 1, G, C), and that sum."""
+        """What each candidate takes off the penalised squares, (F or 1, G, C), and those."""
         regression, x = self.regress(terms, targets.aims), self.compression.x
         unit = Curvature(np.empty(0), np.empty(0), np.ones((1, 1, 1, len(x))))
         test = ScoreTest(x, regression.columns, regression.penalty, unit)
-        squares, own = targets.by_fold(regression.squares), None
+        squares, own = targets.by_fold(regression.penalised), None
         # All targets have the same information, so each linear predictor counts as one more.
         score = regression.residual.reshape(1, len(squares), -1, 1, len(x))
         if (left_out := targets.left_out) is not None:
@@ -102,7 +107,7 @@ class Squares(Projector):
             own = OwnRows(
                 at, weight[None, :, None, None], coupled[:, :, None], pull[None, ..., None]
             )
-            squares = downdate.squares
+            squares = downdate.penalised
         reductions = np.zeros((*squares.shape, len(candidates)))
         count = squares.size * self.family.predictors
         for places, block in test.blocks(self.basis, candidates, self.ridge, count):
@@ -164,22 +169,23 @@ class LeastSquares(Squares):
 
     def fit(self, terms: Terms, aims: Aims, start: Fit | None = None) -> Fit:
         regression = self.regress(terms, aims)
-        unexplained = (self._within(aims) + regression.squares) / self.total
-        aux = self.family.widen(np.sqrt(aims.totals[:, 1:]), unexplained)
-        return Fit(regression.columns, regression.coefficients, aux, self.total * np.log(aux[:, 0]))
+        own, within = np.sqrt(aims.totals[:, 1:]), self._within(aims)
+        aux = self.family.widen(own, (within + regression.squares) / self.total)
+        scale = self.family.widen(own, (within + regression.penalised) / self.total)[:, 0]
+        return Fit(regression.columns, regression.coefficients, aux, self.total * np.log(scale))
 
     def fit_without(
         self, terms: Terms, targets: Targets, left_out: LeftOut, start: Fit | None
     ) -> FoldFits:
         downdate = self.downdate(self.regress(terms, targets.aims), targets, left_out)
-        aux = self._fold_aux(targets, downdate.squares)
-        loss = self._fold_totals(targets) * targets.average(np.log(aux[..., 0]))
+        aux, penalised = self._fold_aux(targets, downdate.squares, downdate.penalised)
+        loss = self._fold_totals(targets) * targets.average(np.log(penalised[..., 0]))
         return FoldFits(loss, downdate.coefficients, aux, downdate.eta, None)
 
     def gains(self, terms: Terms, candidates: Array, targets: Targets, start: Fit | None) -> Gains:
         reductions, squares = self.reductions(terms, candidates, targets)
         # The squared scale is linear in the sum of squares.
-        before, floor = (self._fold_aux(targets, s)[..., 0] ** 2 for s in (squares, 0 * squares))
+        before, floor = (aux[..., 0] ** 2 for aux in self._fold_aux(targets, squares, 0 * squares))
         rate = (1 - floor / before) / np.maximum(squares, 1e-300)
         shares = np.minimum(reductions, squares[..., None]) * rate[..., None]
         logs = targets.average(np.log1p(-shares.clip(max=1 - 1e-15)))
@@ -203,13 +209,13 @@ class LeastSquares(Squares):
             return np.array([self.total])
         return self.total - self.counts[targets.left_out.rows]
 
-    def _fold_aux(self, targets: Targets, squares: Array) -> Array:
-        """(F or 1, G, A), from the sums of squares on each fold's rows."""
+    def _fold_aux(self, targets: Targets, *squares: Array) -> Array:
+        """(F or 1, G, A) for each of some sums of squares on the folds' rows."""
         within = targets.by_fold(self._within(targets.aims))
         if (left_out := targets.left_out) is not None:
             own = left_out.totals - self._row_distance(left_out.moments, left_out.rows)
             within = np.maximum(within - own[..., 0], 0)
-        unexplained = (within + squares) / self._fold_totals(targets)[:, None]
+        unexplained = (within + np.array(squares)) / self._fold_totals(targets)[:, None]
         aux = targets.by_fold(np.sqrt(targets.aims.totals[:, 1:]))
         aux = np.broadcast_to(aux, (*unexplained.shape, aux.shape[2])).reshape(unexplained.size, -1)
         return self.family.widen(aux, unexplained.ravel()).reshape(*unexplained.shape, -1)

@@ -5,6 +5,7 @@ The posterior mean is projected exactly, on all rows. A draw's difference from i
 """
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -49,6 +50,12 @@ class Linearised(Squares):
     @property
     def compression(self) -> Compression:
         return self.exact.compression
+
+    def pooled_as(self, terms: Terms) -> Self:
+        projector = super().pooled_as(terms)
+        if any(self.basis.is_group[term] for term in terms):
+            projector.exact, projector._fits = self.exact.pooled_as(terms), {}
+        return projector
 
     def penalty(self, terms: Terms) -> Array:
         return self.exact.penalty(terms)
@@ -108,7 +115,7 @@ class Linearised(Squares):
             central.columns,
             central.coefficients + change,
             self.family.from_free(free),
-            central.loss + (own.squares - mean.squares) / 2,
+            central.loss + (own.penalised - mean.penalised) / 2,
         )
 
     def fit_without(
@@ -123,7 +130,7 @@ class Linearised(Squares):
         # The changes are those of centred columns, so thresholds need no shift.
         free = self.family.to_free(central.aux) + targets.by_fold(targets.aims.totals)
         return FoldFits(
-            central.loss + targets.average(own.squares - mean.squares) / 2,
+            central.loss + targets.average(own.penalised - mean.penalised) / 2,
             central.coefficients + own.coefficients - mean.coefficients,
             self.family.from_free(free),
             central.eta + own.eta - mean.eta,

@@ -12,7 +12,7 @@ import numpy as np
 from bambi_horseshoe.arrays import Array
 
 MOST_ITERATIONS = 50
-TOLERANCE = 0.01  # on the log of a penalty
+TOLERANCE = 0.01  # on the degrees of freedom that a block takes
 STRONGEST = 1e6  # times a column's own information
 
 
@@ -36,18 +36,20 @@ def estimate_pooling(
     information = np.array([np.diagonal(gram)[block].mean() for block in blocks])
     floor = np.maximum(ridge.max(), 1e-10 * information)
     ratios, penalty = np.maximum(0.1 * information, floor), ridge.copy()
+    taken = np.full(len(blocks), np.inf)
     for _ in range(MOST_ITERATIONS):
         for block, ratio in zip(blocks, ratios, strict=True):
             penalty[block] = ratio
         inverse = np.linalg.inv(gram + np.diag(penalty))
         freedom = np.maximum(1 - penalty * np.diagonal(inverse), 1e-12)
+        previous, taken = taken, np.array([freedom[block].sum() for block in blocks])
+        if np.abs(taken - previous).max() < TOLERANCE:
+            break
         coefficients = moments @ inverse
         squares = np.square(targets - coefficients @ x.T).sum(axis=1).mean() + outside
         residual = squares / max(count - freedom.sum(), 1e-3)
         sizes = np.square(coefficients).mean(axis=0)
-        variances = np.array([sizes[block].sum() / freedom[block].sum() for block in blocks])
+        variances = np.array([sizes[block].sum() for block in blocks]) / taken
         wanted = residual / np.maximum(variances, 1e-200)
-        previous, ratios = ratios, np.maximum(np.minimum(wanted, STRONGEST * information), floor)
-        if np.abs(np.log(ratios / previous)).max() < TOLERANCE:
-            break
+        ratios = np.maximum(np.minimum(wanted, STRONGEST * information), floor)
     return Pooling(penalty, freedom)

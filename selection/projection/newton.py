@@ -23,7 +23,7 @@ class Newton(Projector):
     def divergence(self) -> Divergence:
         if self.reference.response.censoring.any():
             return censored_divergence(self.family, self.reference.response, *self.typical)
-        return Divergence(self.family)
+        return Divergence(self.family.suited_to(*self.typical))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -113,13 +113,9 @@ class Newton(Projector):
         count, columns = len(aims.rows), self.basis.columns(terms)
         if start is None and count > 1:
             start = self.fit(terms, aims.mean())
-        fit = (start or self._null()).extended(columns, count)
-        objective.maximise(fit)
         # A fit that left out another row may have no valid mean there.
-        if len(lost := np.flatnonzero(~np.isfinite(fit.loss))):
-            again = self._null().extended(columns, len(lost))
-            objective.take(lost).maximise(again)
-            fit.coefficients[lost], fit.aux[lost], fit.loss[lost] = again[1:]
+        starts = (each.extended(columns, count) for each in (start, self._null) if each)
+        fit = objective.maximum(starts)
         if not np.isfinite(fit.loss).all():
             raise ValueError(
                 f"A submodel has no mean that the {self.family.name} family allows under the "
@@ -127,6 +123,7 @@ class Newton(Projector):
             )
         return fit
 
+    @cached_property
     def _null(self) -> Fit:
         eta, aux = self.typical
         level = np.average(eta - self.reference.design.offset, axis=2, weights=self.counts)

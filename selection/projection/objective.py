@@ -1,5 +1,6 @@
 """The penalised objective of B projections onto the same terms, and its maximum."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,13 +76,24 @@ class Objective:
             aux = family.from_free(family.to_free(fit.aux) + change[:, split:])
         return fit._replace(coefficients=coefficients, aux=aux)
 
-    def maximise(self, fit: Fit) -> None:
+    def _maximise(self, fit: Fit, tolerance: float) -> None:
         """Improve `fit` in place. A target with no valid start gets an infinite loss."""
         for part in chunks(len(fit.loss), self.stepper.size, 2**19):
             with np.errstate(all="ignore"):
-                self.take(part)._climb(fit.take(part))
+                self.take(part)._climb(fit.take(part), tolerance)
 
-    def _climb(self, fit: Fit) -> None:
+    def maximum(self, starts: Iterable[Fit], tolerance: float = TOLERANCE) -> Fit:
+        """From the first of some starts that is valid, for each target. It changes them."""
+        starts = iter(starts)
+        fit = next(starts)
+        self._maximise(fit, tolerance)
+        while len(lost := np.flatnonzero(~np.isfinite(fit.loss))) and (start := next(starts, None)):
+            again = start.take(lost)
+            self.take(lost)._maximise(again, tolerance)
+            fit.coefficients[lost], fit.aux[lost], fit.loss[lost] = again[1:]
+        return fit
+
+    def _climb(self, fit: Fit, tolerance: float) -> None:
         """Newton's method. A step that does not help is halved."""
         family, (count, predictors, width) = self.divergence.family, fit.coefficients.shape
         split, climbing = predictors * width, self
@@ -106,8 +118,8 @@ class Objective:
                 point[accepted], best[accepted] = trial[better], value[better]
                 step[accepted] = self.stepper.solve(curvature, slope[better, :, None])[..., 0]
                 promise = (step[accepted] * slope[better]).sum(axis=1)
-                going_on[better] = promise > TOLERANCE
-                last = np.abs(promise) <= TOLERANCE
+                going_on[better] = promise > tolerance
+                last = np.abs(promise) <= tolerance
                 point[accepted[last]] += step[accepted[last]]
                 best[accepted[last]] += promise[last] / 2
             if not going_on.any():
@@ -116,4 +128,4 @@ class Objective:
                 active, climbing = active[going_on], climbing.take(going_on)
         fit.coefficients[:] = point[:, :split].reshape(fit.coefficients.shape)
         fit.aux[:] = family.from_free(point[:, split:])
-        fit.loss[:] = -best - self.cost(fit.coefficients)
+        fit.loss[:] = -best

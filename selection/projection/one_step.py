@@ -16,6 +16,7 @@ from .targets import Fit, LeftOut
 # A step's error is about half of its square. One that moves the row's linear predictor by more
 # than this share of the reach, or a free aux by this much, is followed by more.
 LONGEST = 0.15
+TOLERANCE = 1e-3  # for those further steps, the last of which is then 0.03 standard errors
 
 
 def without_each_row(objective: Objective, fit: Fit, left_out: LeftOut, reach: float) -> Fit:
@@ -38,16 +39,19 @@ def without_each_row(objective: Objective, fit: Fit, left_out: LeftOut, reach: f
         shift = (spread @ amounts)[..., 0]
         change = -np.einsum("bmp,bm->bp", responses, amounts[..., 0])
         moved = objective.moved(fit.take(draw), change)
-        loss = fit.loss + objective.cost(fit.coefficients)
-        loss = loss - objective.cost(moved.coefficients.reshape(folds, *fit.coefficients.shape))
-        moved.loss[:] = loss.ravel() + own.value - np.vecdot(score[..., 0], shift) / 2
+        moved.loss[:] += own.value - np.vecdot(score[..., 0], shift) / 2
 
     shift[:, : eta.shape[1]] /= reach
-    far = np.flatnonzero(~(np.abs(shift).max(axis=1) <= LONGEST))
+    length = np.abs(shift).max(axis=1)
+    far = np.flatnonzero(~(length <= LONGEST))
     if len(far):
-        # The step itself may have left the family's range, so these start from before it.
-        exact = fit.take(draw[far])
-        objective.take(draw[far]).leaving_out(row[far], totals[far]).maximise(exact)
+        # A step of over one reach may overshoot, and even leave the family's range.
+        before = fit.take(draw[far])
+        after = objective.moved(
+            before, np.nan_to_num(change[far] / np.maximum(length[far, None], 1))
+        )
+        alone = objective.take(draw[far]).leaving_out(row[far], totals[far])
+        exact = alone.maximum([after._replace(loss=after.loss.copy()), before], TOLERANCE)
         for values, better in zip(moved[1:], exact[1:], strict=True):
             values[far] = better
     return moved

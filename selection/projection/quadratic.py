@@ -33,14 +33,21 @@ def coupling(x: Array, curvature: Curvature) -> Array:
     return np.concatenate([own, cross[:, :, None]], axis=1)
 
 
-def information(x: Array, penalty: Array, curvature: Curvature, coupled: Array) -> Array:
-    """Of the penalised objective, (B, P, P)."""
-    count, size, predictors, _ = coupled.shape
+def from_coupling(x: Array, coupled: Array) -> Array:
+    """The information among the coefficients."""
+    count, _, predictors, _ = coupled.shape
     width = predictors * x.shape[1]
-    matrix = times(coupled, x).reshape(count, size, width)
+    return times(coupled, x)[:, :width].reshape(count, width, width)
+
+
+def information(x: Array, penalty: Array, curvature: Curvature, among: Array) -> Array:
+    """Of the penalised objective, (B, P, P), from that `among` the coefficients."""
+    matrix, (count, width, _), predictors = among, among.shape, curvature.weight.shape[1]
     if curvature.aux_weight is not None:
-        border = np.concatenate([matrix[:, width:].mT, curvature.aux_weight], axis=1)
-        matrix = np.concatenate([matrix, border], axis=2)
+        cross = np.zeros((count, curvature.aux_weight.shape[1], width))
+        if curvature.cross_weight is not None:
+            cross = times(curvature.cross_weight, x)
+        matrix = np.block([[among, cross.mT], [cross, curvature.aux_weight]])
     diagonal = np.einsum("bii->bi", matrix)
     diagonal *= 1 + JITTER
     diagonal += 1e-200

@@ -15,7 +15,7 @@ from bambi_horseshoe.families import Curvature
 
 from .basis import Basis
 from .compression import times
-from .quadratic import JITTER, coupling, information, inverse_root, solve
+from .quadratic import JITTER, coupling, from_coupling, information, inverse_root, solve
 
 BLOCK_NUMBERS = 2**18
 
@@ -43,7 +43,9 @@ class ScoreTest:
     def __init__(self, x: Array, columns: Array, penalty: Array, curvature: Curvature) -> None:
         self.x, self.inside, self.weight = x, x[:, columns], curvature.weight
         coupled = coupling(self.inside, curvature)
-        self.whiten = inverse_root(information(self.inside, penalty, curvature, coupled))
+        self.whiten = inverse_root(
+            information(self.inside, penalty, curvature, from_coupling(self.inside, coupled))
+        )
         flat = coupled.reshape(*coupled.shape[:2], self.weight[0, 0].size)
         self.coupled: Array = (self.whiten @ flat).reshape(coupled.shape)  # (G, P, K, rows)
 
@@ -138,14 +140,13 @@ class Block:
             eta += own[..., column, None] * x
         return own, change, eta
 
-    def promise(self, slope: Array, score: Array) -> Array:
-        """What a further step would gain, (G, C), with each candidate in the submodel.
+    def own_slopes(self, score: Array) -> Array:
+        """Each candidate's gradient, (G, C, K, width), from its own score, (G, C, K, rows)."""
+        return np.einsum("gckn,wcn->gckw", score, self.x.T.reshape(*self.columns.shape, -1))
 
-        `slope` is the gradient for the submodel's parameters, (G, C, P), and `score` is
-        (G, C, K, rows).
-        """
-        (groups, count, _, rows), width = score.shape, len(self.columns)
+    def promise(self, slope: Array, own_slope: Array) -> Array:
+        """What a further step would gain, (G, C), given the two parts of the gradient."""
         inside = slope @ self.test.whiten.mT
-        own = np.einsum("gckn,wcn->gkwc", score, self.x.T.reshape(width, count, rows))
-        own = own.reshape(groups, -1, count) - np.einsum("gpqc,gcp->gqc", self.cross, inside)
+        own = own_slope.reshape(*own_slope.shape[:2], -1).mT
+        own = own - np.einsum("gpqc,gcp->gqc", self.cross, inside)
         return (np.square(inside).sum(axis=2) + np.square(self.whitened(own)).sum(axis=1)) / 2

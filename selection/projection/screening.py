@@ -1,8 +1,9 @@
 """Bound what each candidate would gain, where the objective is not quadratic.
 
-The score test is close if its step barely changes the rows' weights. Where it may, or where the
-candidate is in the running anyway, the step is tried on the true objective. A candidate whose step
-leaves much to gain has no upper bound, and so is fitted. Shapes are those of `score_test`.
+The score test is close if its step barely changes the rows' weights, and has a wide margin where it
+may. A candidate that is still in the running has its step tried on the true objective, which
+narrows its bounds. The margins are measured, not proved: they hold the gains of exact fits on
+correlated, lognormal and rare columns. Shapes are those of `score_test`.
 """
 
 from functools import cached_property
@@ -18,11 +19,18 @@ from .quadratic import gradient, solve
 from .score_test import Block, OwnRows, ScoreTest
 from .targets import Fit, Targets
 
-# If a step moves the rows that inform it by less than GENTLE reaches, the gain is within
-# UNTRIED times the score test's. A dummy for rows whose mean falls to zero comes nearest.
-GENTLE, UNTRIED = 0.7, 3.0
-# If a second step is less than this share of the first, all later ones are a geometric series.
-CONTRACTING = 0.4
+# If a step's bend is GENTLE, the gain is within this many times the score test's. Under other links
+# than the canonical one, the expected information may be far above the observed.
+GENTLE, CANONICAL, OTHER = 0.7, 2.0, 6.0
+# Beyond that, one row may hold nearly all of the information and give way. So the factor grows by
+# this many times itself for each further reach.
+GIVING_WAY = 20.0
+# What is left to gain after a step, over what the next one promises, at no bend and at most.
+LEAST_LEFT, MOST_LEFT = 2.0, 20.0
+# The gain of a step that has passed the maximum: 2 by concavity along it, and more across.
+OVERSHOT = 3.0
+# A step that leaves this share of its slope has found nothing to stop it, and gives no bound.
+FLAT = 0.4
 # A fold whose fit is this many reaches from the shared one is screened on its own.
 FARTHEST = 0.2
 ROUNDING = 1e-12
@@ -98,7 +106,8 @@ class Screening:
             return targets.average(values.swapaxes(0, 1))
 
         # The true gain over the score test's, for each of the G fits.
-        low, high = np.zeros(shape), np.where(bend < GENTLE, UNTRIED, 1e100)
+        gentle = CANONICAL if self.objective.divergence.is_canonical else OTHER
+        low, high = np.zeros(shape), gentle * (1 + GIVING_WAY * np.maximum(bend - GENTLE, 0))
         bar, tried = average(likely).max(axis=1) / 2, self.basis.is_group[candidates]
         while True:
             at_least, at_most = average(least * low[:, None]), average(most * high[:, None])
@@ -109,8 +118,7 @@ class Screening:
             tried[wanted] = True
             for places, block in self.test.blocks(self.basis, candidates[wanted], ridge, 1):
                 at = wanted[places]
-                low[:, at], higher = self._tried(block, central[:, at], ridge)
-                high[:, at] = np.minimum(high[:, at], higher)
+                low[:, at], high[:, at] = self._tried(block, central[:, at], bend[:, at], ridge)
         shift = distance / np.sqrt(self._weights.sum(axis=(1, 2)))[:, None] / self.reach
         return at_least, at_most, np.flatnonzero(average(shift) > FARTHEST)
 
@@ -126,7 +134,9 @@ class Screening:
         change *= squares
         return (change @ weights / np.maximum(squares @ weights, 1e-300))[..., 0] / self.reach
 
-    def _tried(self, block: Block, promised: Array, ridge: float) -> tuple[Array, Array]:
+    def _tried(
+        self, block: Block, promised: Array, bend: Array, ridge: float
+    ) -> tuple[Array, Array]:
         """Bounds on each gain over the `promised` one, (G, C), from taking the step."""
         own, change, eta = block.steps(self.own_score[:, 0, 0])
         eta += self.eta[:, None]
@@ -140,11 +150,13 @@ class Screening:
             before = (self.curvature.value - self.objective.cost(fit.coefficients))[:, None]
             gained = value - before - ridge * np.square(own).sum(axis=(2, 3)) / 2
             slope = objective.gradient(after.coefficients, curvature).reshape(change.shape)
-            further = block.promise(slope, curvature.score.reshape(eta.shape))
+            own_slope = block.own_slopes(curvature.score.reshape(eta.shape)) - ridge * own
+            along = np.vecdot(slope, change) + (own_slope * own).sum(axis=(2, 3))
+            left = block.promise(slope, own_slope) * np.minimum(
+                LEAST_LEFT * np.exp(bend), MOST_LEFT
+            )
             noise, promised = ROUNDING * np.abs(before), np.maximum(promised, 1e-100)
-            rate = np.sqrt(further / promised)
-            # Where the curvature dies away, the series overstates its own progress this much.
-            high = (gained + noise + 1.2 * further / (1 - rate) ** 4) / promised
-            overshot = ~(gained > promised / 2)
-            high = np.where(rate < CONTRACTING, high, np.where(overshot, UNTRIED, 1e100))
+            high = (gained + noise + left) / promised
+            high = np.where(along > 0, high, np.fmin(high, OVERSHOT))
+            high = np.where(along > FLAT * 2 * promised, 1e100, high)
             return np.fmax((gained - noise) / promised, 0), high

@@ -98,7 +98,7 @@ class Fit(NamedTuple):
     columns: Array
     coefficients: Array  # (B, K, columns)
     aux: Array  # (B, A)
-    loss: Array  # (B,): the KL divergence from the target, up to the target's own constant
+    loss: Array  # (B,): the penalised KL divergence from the target, less a constant of its own
 
     @classmethod
     def joined(cls, fits: Sequence["Fit"]) -> "Fit":

@@ -2,6 +2,9 @@
 
 Folds that have chosen the same terms so far are searched together. The projector bounds every
 candidate's gain at once, and only those that the bounds cannot tell from the best are fitted.
+
+Common terms are compared at the pooling that the groups have so far. If it were estimated anew
+for each, a term would be marked down for leaving the groups less noise to fit.
 """
 
 from collections.abc import Callable
@@ -13,8 +16,6 @@ from bambi_horseshoe.arrays import Array
 from ..projection import Fit, Gains, Projector, Targets, Terms
 from .candidates import Candidates, folds_by
 
-# The bounds ignore that a new term changes how far the groups are pooled.
-MULTILEVEL_MARGIN = 1.5
 # With less than this to gain, the submodel is the reference already, and any term will do.
 NOTHING = 1e-9
 TIE = 1e-12
@@ -49,24 +50,22 @@ def forward_search(
 def _best(
     projector: Projector, terms: Terms, options: Array, gains: Gains, targets: Targets
 ) -> Array:
-    contenders = _contenders(projector, terms, options, gains)
+    is_group = projector.basis.is_group[options]
+    contenders = _contenders(gains) | is_group
     losses = np.where(contenders, 0.0, np.inf)
     contenders &= contenders.sum(axis=1, keepdims=True) > 1
     for option in np.flatnonzero(contenders.any(axis=0)):
         folds = np.flatnonzero(contenders[:, option])
-        larger = terms | {int(options[option])}
-        losses[folds, option] = projector.fit_folds(larger, targets.take(folds), gains.start).loss
+        fitter = projector if is_group[option] else projector.pooled_as(terms)
+        fits = fitter.fit_folds(terms | {int(options[option])}, targets.take(folds), gains.start)
+        losses[folds, option] = fits.loss
     lowest = losses.min(axis=1, keepdims=True)
     # Of identical columns, the first wins.
     return options[np.argmax(losses <= lowest + TIE * np.abs(lowest), axis=1)]
 
 
-def _contenders(projector: Projector, terms: Terms, options: Array, gains: Gains) -> Array:
+def _contenders(gains: Gains) -> Array:
     """Which options may be each fold's best, (F, options)."""
-    at_least, at_most, _ = gains
-    is_group = projector.basis.is_group
-    if is_group[list(terms)].any():
-        at_most = np.maximum(at_most, MULTILEVEL_MARGIN * at_most)
-    contenders = at_most >= at_least.max(axis=1, keepdims=True).clip(NOTHING)
-    contenders[np.arange(len(contenders)), at_least.argmax(axis=1)] = True
-    return contenders | is_group[options]
+    contenders = gains.at_most >= gains.at_least.max(axis=1, keepdims=True).clip(NOTHING)
+    contenders[np.arange(len(contenders)), gains.at_least.argmax(axis=1)] = True
+    return contenders

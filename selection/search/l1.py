@@ -14,7 +14,7 @@ from bambi_horseshoe.families import Curvature
 
 from ..projection import Fit, Projector, Targets, Terms
 from ..projection.compression import times
-from ..projection.quadratic import coupling, gradient, information
+from ..projection.quadratic import coupling, from_coupling, gradient, information
 from .candidates import Candidates, folds_by
 
 # Both are shares of the penalty: an event this near has been reached, and no step goes further.
@@ -161,7 +161,7 @@ class _Lasso:
         """
         x, ridges = every_x[:, fit.columns], self.ridges[fit.columns]
         coupled = coupling(x, curvature)
-        matrix = information(x, ridges, curvature, coupled)
+        matrix = information(x, ridges, curvature, from_coupling(x, coupled))
         slope = gradient(x, ridges, fit.coefficients - anchors, curvature)
         count, predictors, width = fit.coefficients.shape
         unit, push = np.zeros_like(fit.coefficients), np.zeros_like(slope)

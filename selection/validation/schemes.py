@@ -183,8 +183,8 @@ class Loo:
                 return self.refits.rows, [(rankings[self.refits.labels], scores)]
             except RefitError as error:
                 warn(
-                    f"The reference model cannot be fitted without the rows whose Pareto k is above "
-                    f"{HIGH_K}, so they are scored by their weights. {error.__cause__}"
+                    "The reference model cannot be fitted without the rows whose Pareto k is "
+                    f"above {HIGH_K}, so they are scored by their weights. {error.__cause__}"
                 )
                 self.refits, self.curve = None, Curve.blank(len(self.batches.rows))
         return np.arange(0), []

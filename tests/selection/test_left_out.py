@@ -114,16 +114,21 @@ def alone(reference, row, plan, seed):
     response.weights[row] = 0
     whole = exact_projector(reference)
     projector = exact_projector(replace(reference, response=response))
-    projector.basis, projector.penalty = whole.basis, whole.penalty
+    projector.basis, projector._pooling = whole.basis, whole._pooling
     searching, scoring = (projector.targets(g, weights) for g in plan.groupings(reference, seed))
 
-    def fit(terms, targets):
-        return projector.fit(frozenset([*plan.candidates.base, *terms]), targets.aims)
+    def fit(terms, targets, fitter=projector):
+        return fitter.fit(frozenset([*plan.candidates.base, *terms]), targets.aims)
+
+    def loss(before, term):
+        same = projector.pooled_as(frozenset([*plan.candidates.base, *before]))
+        fitter = projector if whole.basis.is_group[term] else same
+        return fit([*before, term], searching, fitter).loss @ searching.weights[0]
 
     ranking = []
     while plan.method == "forward" and len(ranking) < plan.size:
         options = plan.candidates.open_to(frozenset(ranking)).tolist()
-        losses = [fit([*ranking, term], searching).loss @ searching.weights[0] for term in options]
+        losses = [loss(ranking, term) for term in options]
         ranking.append(options[np.argmin(losses)])
     if plan.method == "l1":
         ranking = plan.search(projector, searching, np.empty((1, 0), int), ignore)[0].tolist()
