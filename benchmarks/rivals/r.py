@@ -6,9 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 from bambi_horseshoe.threads import available_cores
 
-SCRIPT = Path(__file__).with_name("rstanarm_projpred.R")
 FITS = {"gaussian", "bernoulli", "poisson", "negativebinomial", "gamma"}
 SELECTS = {"gaussian", "bernoulli", "poisson"}
 
@@ -18,25 +19,44 @@ def run(model, select=None):
     if model.family.name not in (FITS if select is None else SELECTS):
         return None
     (prior,) = model.horseshoes.values()
+    settings = {
+        "cores": available_cores(),
+        "family": model.family.name,
+        "seed": 1,
+        "global_scale": prior.tau0,
+        "slab_scale": prior.shrinkage.slab_scale,
+    }
+    if select is not None:
+        method = "L1" if select.get("method") == "l1" else "forward"
+        cv_method = "kfold" if select.get("cv_method") == "kfold" else "LOO"
+        settings["select"] = select | {"method": method, "cv_method": cv_method}
+    return _in_r("rstanarm_projpred.R", model, model.data, settings)
+
+
+def against_truth(model, idata, test, sizes, terms):
+    """What projpred makes of our draws: its two curves, and its intervals for `terms`."""
+    rows = pd.concat([model.data, test], ignore_index=True)
+    posterior = model.predict(idata, data=rows, inplace=False).posterior
+    settings = {
+        "training_rows": len(model.data),
+        "sigma": posterior["sigma"].values.ravel().tolist(),
+        "sizes": sizes,
+        "terms": [f"({term.replace('|', ' | ')})" if "|" in term else term for term in terms],
+    }
+    return _in_r("projpred_truth.R", model, rows, settings, means=posterior["mu"].values)
+
+
+def _in_r(script, model, rows, settings, **arrays):
     with tempfile.TemporaryDirectory() as name:
         data, job, result = (Path(name) / file for file in ("data.csv", "job.json", "result.json"))
-        model.data.to_csv(data, index=False)
-        settings = {
-            "data": str(data),
-            "cores": available_cores(),
-            "family": model.family.name,
-            "formula": model.formula.main.replace(".", " + ".join(model.dot)),
-            "seed": 1,
-            "global_scale": prior.tau0,
-            "slab_scale": prior.shrinkage.slab_scale,
-        }
-        if select is not None:
-            method = "L1" if select.get("method") == "l1" else "forward"
-            cv_method = "kfold" if select.get("cv_method") == "kfold" else "LOO"
-            settings["select"] = select | {"method": method, "cv_method": cv_method}
-        job.write_text(json.dumps(settings))
+        rows.to_csv(data, index=False)
+        files = {key: str(Path(name) / key) for key in arrays}
+        for key, values in arrays.items():
+            values.tofile(files[key])
+        formula = model.formula.main.replace(".", " + ".join(model.dot))
+        job.write_text(json.dumps(settings | files | {"data": str(data), "formula": formula}))
         done = subprocess.run(
-            ["Rscript", SCRIPT, job, result],
+            ["Rscript", Path(__file__).with_name(script), job, result],
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # its chains already fill the cores
             capture_output=True,
             text=True,

@@ -118,7 +118,7 @@ class Newton(Projector):
         fit = objective.maximum(starts)
         if not np.isfinite(fit.loss).all():
             raise ValueError(
-                f"A submodel has no mean that the {self.family.name} family allows under the "
+                f"A submodel has no best mean that the {self.family.name} family allows under the "
                 f"{self.family.link.name} link. Give the model an intercept, or use another link."
             )
         return fit

@@ -17,6 +17,9 @@ from .targets import Fit
 MOST_EVALUATIONS = 200
 TOLERANCE = 1e-6  # on twice the gain that the last step promises
 ROUNDING = 1e-13
+# From a poor start, a huge step can be an improvement and still land where the objective is flat.
+# This bounds each log dispersion's step, and each coefficient's under a link that has no unit.
+LONGEST_STEP = 3.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ class Objective:
         return fit._replace(coefficients=coefficients, aux=aux)
 
     def _maximise(self, fit: Fit, tolerance: float) -> None:
-        """Improve `fit` in place. A target with no valid start gets an infinite loss."""
+        """Improve `fit` in place. A target that has no valid start or end gets an infinite loss."""
         for part in chunks(len(fit.loss), self.stepper.size, 2**19):
             with np.errstate(all="ignore"):
                 self.take(part)._climb(fit.take(part), tolerance)
@@ -99,6 +102,8 @@ class Objective:
         split, climbing = predictors * width, self
         point = np.hstack([fit.coefficients.reshape(count, split), family.to_free(fit.aux)])
         step, best, active = np.zeros_like(point), np.full(count, -np.inf), np.arange(count)
+        bounded = slice(split if family.link.has_units else 0, None)
+        to_come = np.zeros(count)
         for _ in range(MOST_EVALUATIONS):
             trial = point[active] + step[active]
             coefficients = trial[:, :split].reshape(len(active), predictors, width)
@@ -118,7 +123,9 @@ class Objective:
                 point[accepted], best[accepted] = trial[better], value[better]
                 step[accepted] = self.stepper.solve(curvature, slope[better, :, None])[..., 0]
                 promise = (step[accepted] * slope[better]).sum(axis=1)
-                going_on[better] = promise > tolerance
+                longest = np.abs(step[accepted, bounded]).max(axis=1, keepdims=True, initial=0)
+                step[accepted] /= np.maximum(longest / LONGEST_STEP, 1)
+                going_on[better], to_come[accepted] = promise > tolerance, promise
                 last = np.abs(promise) <= tolerance
                 point[accepted[last]] += step[accepted[last]]
                 best[accepted[last]] += promise[last] / 2
@@ -126,6 +133,8 @@ class Objective:
                 break
             if not going_on.all():
                 active, climbing = active[going_on], climbing.take(going_on)
+        else:
+            best[active[to_come[active] > 1]] = -np.inf
         fit.coefficients[:] = point[:, :split].reshape(fit.coefficients.shape)
         fit.aux[:] = family.from_free(point[:, split:])
         fit.loss[:] = -best

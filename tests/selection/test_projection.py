@@ -31,8 +31,8 @@ CASES = {
     ("negativebinomial", "log"): ("k", COUNTS, [3.0]),
     ("gamma", "log"): ("z", POSITIVE, [4.0]),
     ("gamma", "inverse"): ("z", POSITIVE, [4.0]),
-    ("exponential", "log"): ("censored(z, status)", POSITIVE, []),
-    ("weibull", "log"): ("censored(z, status)", POSITIVE, [2.0]),
+    ("exponential", "log"): ("z", POSITIVE, []),
+    ("weibull", "log"): ("z", POSITIVE, [2.0]),
     ("beta", "logit"): ("u", SHARES, [12.0]),
     ("categorical", "softmax"): ("c", CLASSES, []),
     ("cumulative", "logit"): ("o", CLASSES, [-0.5, 1.0]),
@@ -52,7 +52,7 @@ def log_densities(reference, eta, aux, values):
     """(values, rows), for one draw."""
     rows = len(reference.index)
     every = reference.response.take(np.tile(np.arange(rows), len(values)))
-    every = every._replace(y=values.repeat(rows), weights=every.y**0, censoring=0 * every.y)
+    every = every._replace(y=values.repeat(rows), weights=every.y**0)
     densities = reference.family.log_density(np.tile(eta, len(values)), aux, every)
     return densities.reshape(len(values), rows)
 
@@ -75,6 +75,17 @@ def test_it_minimises_the_kl_divergence(family, link):
     best = optimize.minimize(cross_entropy, start, jac="3-point").x
     ours = np.append(small.draws.coefficients, small.draws.aux)
     np.testing.assert_allclose(ours, best, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "shape"), [("gamma", 30.0), ("exponential", None), ("weibull", 8.0)]
+)
+def test_a_start_far_from_a_steep_reference(family, shape):
+    data = simulate(columns=4).assign(y=lambda d: np.exp(d.y))
+    mean = np.exp(data.iloc[:, :4] @ [3, -2, 2, 1.0]).to_numpy()[None]
+    reference = selection.reference_model("y ~ .", data, mean, shape, family=family, link="log")
+    whole = selection.project(reference, data.columns[:4]).summary()["mean"]
+    np.testing.assert_allclose(whole, [0, 3, -2, 2, 1, shape][: len(whole)], atol=1e-3)
 
 
 def test_the_latent_projection_is_least_squares_and_says_so():

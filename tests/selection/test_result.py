@@ -59,7 +59,9 @@ def test_a_statistic_that_does_not_apply(result):
 
 
 def test_size_rules(result):
-    assert result.suggest_size() == result.suggest_size("rmse") == 2
+    table = result.summary(["elpd", "rmse"])
+    assert result.suggest_size() == (table.elpd_diff + table.elpd_diff_se >= 0).idxmax() == 3
+    assert result.suggest_size("rmse") == (table.rmse_diff <= table.rmse_diff_se).idxmax()
     assert result.suggest_size(pct=0.5) == result.suggest_size(thres_elpd=-8) == 1
     assert result.suggest_size(alpha=1e-9) == 0
     assert result.suggest_size(type="lower") > 2

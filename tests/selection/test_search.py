@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import special
 from sklearn.linear_model import lars_path
 
 import selection
@@ -40,6 +41,32 @@ def test_forward_search_equals_trying_every_term(family, seed):
         chosen.append(min(loss, key=loss.get))
     result = selection.varsel(*fit, nclusters=None, ndraws_pred=5, nterms_max=6)
     assert result.ranking == [reference.design.terms[t].name for t in chosen[1:]]
+
+
+@pytest.mark.parametrize("kind", ["correlated", "lognormal", "rare"])
+@pytest.mark.parametrize("family", ["poisson", "bernoulli", "gamma"])
+def test_screening_keeps_the_best_of_many_awkward_columns(family, kind):
+    for seed in range(2):
+        rng = np.random.default_rng(seed)
+        x = 0.8 * rng.normal(size=(100, 1)) + 0.6 * rng.normal(size=(100, 60))
+        x = {"correlated": x, "lognormal": np.exp(1.5 * x), "rare": 1.0 * (x > 1.5)}[kind]
+        eta = (x - x.mean(axis=0)) @ (
+            rng.normal(size=60) * (np.arange(60) < 8) / np.ptp(x, axis=0).clip(1)
+        )
+        eta *= 6 / np.abs(eta).max()
+        data = pd.DataFrame(x).add_prefix("x").assign(y=np.arange(100) % 2 + (family == "gamma"))
+        mean, shape = special.expit(2 * eta) if family == "bernoulli" else np.exp(eta), {"gamma": 3}
+        link = None if family == "bernoulli" else "log"
+        reference = selection.reference_model(
+            "y ~ .", data, mean[None], shape.get(family), family=family, link=link
+        )
+        projector, chosen = exact_projector(reference), {0}
+        aims = projector.aims(np.arange(1))
+        for name in selection.varsel(reference, nterms_max=5).ranking:
+            left = set(range(61)) - chosen
+            loss = {t: projector.fit(frozenset({*chosen, t}), aims).loss[0] for t in left}
+            chosen.add(term := int(name[1:]) + 1)
+            assert loss[term] <= min(loss.values()) + 1e-6
 
 
 @given(st.integers(0, 1000))

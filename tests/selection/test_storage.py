@@ -133,8 +133,8 @@ def test_foreign_files(tmp_path):
 
 def test_a_newer_file(copy):
     with h5py.File(copy, "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(ValueError, match=r"newer.*version 2.*Upgrade"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(ValueError, match=r"newer.*version 3.*Upgrade"):
         load(copy)
 
 

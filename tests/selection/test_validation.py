@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 
 import selection
 from bambi_horseshoe import hs
-from selection.validation import loo
+from selection.validation import importance
 from tests.helpers import fitted, nine, simulate
 from tests.references import around
 
@@ -41,7 +41,7 @@ def test_kfold_results_are_in_row_order_with_the_frames_index():
 def test_folds_by_column_label_or_splitter(fit):
     labels = fit[0].data["site"]
     named, given = (selection.cv_varsel(*fit, folds=f, random_seed=1) for f in ("site", labels))
-    assert named.summary().equals(given.summary())
+    assert named.pointwise.equals(given.pointwise)
     assert named.pointwise["fold"][:3].values.tolist() == [2, 0, 1]
     split = selection.cv_varsel(*fit, folds=KFold(2), random_seed=1)
     assert split.pointwise["fold"].values.tolist() == [0] * 50 + [1] * 50
@@ -105,7 +105,7 @@ def test_unreliable_weights_are_reported_or_avoided():
 @pytest.mark.parametrize("cv_method", ["loo", "kfold"])
 def test_workers_do_not_change_the_result(fit, cv_method, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(loo, "BATCH_NUMBERS", 40 * 4000)
+    monkeypatch.setattr(importance, "BATCH_NUMBERS", 40 * 4000)
 
     def run(**options):
         result = selection.cv_varsel(*fit, cv_method=cv_method, random_seed=1, **options)
