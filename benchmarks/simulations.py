@@ -80,7 +80,8 @@ class HorseshoeFit:
         )
         formula = "y ~ . + (1|g)" if setting.groups else "y ~ ."
         model = bmb.Model(formula, data, setting.family, priors)
-        self.reference = model, model.fit(draws=500, cores=1, random_seed=seed, progressbar=False)
+        draws = 1000 if setting.rows < 200 else 500  # with few rows, LOO's weights need them all
+        self.reference = model, model.fit(draws=draws, cores=1, random_seed=seed, progressbar=False)
 
     def test_data(self, data):
         return data

@@ -40,6 +40,7 @@ class Plan:
     ndraws_pred: int
     nclusters_pred: int | None
     first: int = 0
+    new_groups: tuple[str, ...] = ()  # the groupings whose groups are scored as new ones
 
     @property
     def sizes(self) -> range:
@@ -65,6 +66,7 @@ class Plan:
         if known.shape[1] == self.size:
             advance(1)
             return known
+        projector = projector.for_new_groups(self.new_groups)
         return SEARCHES[self.method](projector, self.candidates, targets, known, self.size, advance)
 
     def memory(self, reference: Reference) -> int:

@@ -2,14 +2,14 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from bambi_horseshoe.arrays import Array, chunks, spans_to_indices
-from bambi_horseshoe.design import Draws, new_effects
+from bambi_horseshoe.design import Draws, Term, new_effects
 from bambi_horseshoe.families import Curvature, Moments
 
 from ..grouping import Grouping, evenly_spaced
@@ -33,6 +33,7 @@ class Projector(ABC):
         self.pilot = evenly_spaced(reference.n_draws, PILOT_DRAWS)
         self._poolings: dict[Terms, Pooling] = {}
         self._pooled_as: Terms | None = None
+        self._new_groups: Collection[str] = ()
 
     @property
     @abstractmethod
@@ -166,15 +167,31 @@ class Projector(ABC):
 
     def pooled_as(self, terms: Terms) -> Self:
         """A projector for `terms` and further common ones, which leave the pooling as it is."""
+        return self._changed(_pooled_as=terms) if self._has_groups(terms) else self
+
+    def for_new_groups(self, groupings: Collection[str]) -> Self:
+        """A projector to rank terms by, if the groups of some groupings are scored as new ones.
+
+        Known groups can take up a dropped term for nothing, so one that varies only between groups
+        would rank last. New groups cannot. So here they pay for it at the reference's own sd.
+        """
+        if not groupings or self.reference.anchors is None:
+            return self
+        return self._changed(_new_groups=groupings, _poolings={})
+
+    def _changed(self, **fields: Any) -> Self:
         projector = copy.copy(self)
-        projector._pooled_as = terms
+        vars(projector).update(fields)
         return projector
+
+    def _has_groups(self, terms: Terms) -> bool:
+        return any(self.basis.is_group[term] for term in terms)
 
     def penalty(self, terms: Terms) -> Array:
         """The ridge on each of the terms' columns."""
         columns, pooled = self.basis.columns(terms), self._pooled_as or terms
         penalty = self._ridges(columns)
-        if any(self.basis.is_group[term] for term in pooled):
+        if self._has_groups(pooled):
             at = np.searchsorted(columns, self.basis.columns(pooled))
             penalty[at] = self._pooling(pooled).penalty
         return penalty
@@ -188,7 +205,7 @@ class Projector(ABC):
             groups = [self.basis.terms[term] for term in sorted(terms) if self.basis.is_group[term]]
             x, (aims, outside) = self.compression.x[:, columns], self._pilot_aims
             dropped = aims.rows - times(aims.anchors_of(columns), x.T)
-            self._poolings[terms] = estimate_pooling(
+            self._poolings[terms] = pooling = estimate_pooling(
                 x,
                 dropped.reshape(-1, len(x)),
                 outside.mean() / self.family.predictors,
@@ -196,7 +213,16 @@ class Projector(ABC):
                 self._ridges(columns),
                 [np.searchsorted(columns, own) for term in groups for own in effect_columns(term)],
             )
+            for term in (term for term in groups if term.factor in self._new_groups):
+                at = np.searchsorted(columns, spans_to_indices([term.columns]))
+                pooling.penalty[at] = np.maximum(pooling.penalty[at], self._own_precision(term))
         return self._poolings[terms]
+
+    def _own_precision(self, term: Term) -> Array:
+        """Of each of a term's effects under the reference's group sd, as a penalty."""
+        variances = np.square(self.reference.group_sds[term.name]).reshape(-1, term.effects).mean(0)
+        noise = self.typical[1][0, 0] ** 2 if self.reference.least_squares else 1.0
+        return noise / (variances[term.effect] * self.basis.scale[term.columns] ** 2)
 
     @cached_property
     def _pilot_aims(self) -> tuple[Aims, Array]:

@@ -5,7 +5,7 @@ The posterior mean is projected exactly, on all rows. A draw's difference from i
 """
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,11 +51,8 @@ class Linearised(Squares):
     def compression(self) -> Compression:
         return self.exact.compression
 
-    def pooled_as(self, terms: Terms) -> Self:
-        projector = super().pooled_as(terms)
-        if any(self.basis.is_group[term] for term in terms):
-            projector.exact, projector._fits = self.exact.pooled_as(terms), {}
-        return projector
+    def _changed(self, **fields: Any) -> Self:
+        return super()._changed(exact=self.exact._changed(**fields), _fits={})
 
     def penalty(self, terms: Terms) -> Array:
         return self.exact.penalty(terms)

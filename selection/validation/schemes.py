@@ -1,6 +1,6 @@
 """The three ways to run a search and score it. Each can go on from where it stopped."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -78,39 +78,48 @@ class OneSearch:
 
     def __init__(self, training: Reference, test: Reference, seed: int) -> None:
         self.held_out, self.curve = HeldOut(training, test, seed), Curve.blank(1)
+        groupings = groupings_of(test.design)
+        new = [name for name, codes in groupings.items() if codes.max() < 0]
+        scope, self.groups = scope_of(groupings, new)
+        partly_new = [name for name in scope.known if groupings[name].min() < 0]
+        self.scope = scope._replace(new=(*scope.new, *partly_new))
 
     def extend(self, plan: Plan, advance: Advance) -> Findings:
+        plan, test = replace(plan, new_groups=self.scope.new), self.held_out.test
         self.curve = rankings, scores = self.held_out.extend(plan, self.curve, advance)
         assert scores is not None
-        test = self.held_out.test
-        rows, groupings = np.arange(len(test.index)), groupings_of(test.design)
-        scope, groups = scope_of(groupings, [name for name, g in groupings.items() if g.max() < 0])
-        partly_new = [name for name in scope.known if groupings[name].min() < 0]
-        evidence = Evidence(test.family, test.response, rows, scores, 0 * rows, groups=groups)
-        scope = scope._replace(new=(*scope.new, *partly_new))
-        return Findings(None, rankings[0], None, evidence, test.index, scope)
+        rows = np.arange(len(test.index))
+        evidence = Evidence(test.family, test.response, rows, scores, 0 * rows, groups=self.groups)
+        return Findings(None, rankings[0], None, evidence, test.index, self.scope)
 
 
 class KFold:
     def __init__(self, validation: Validation, folds: Folds) -> None:
-        self.validation, self.groups = validation, folds.groups
+        self.validation, self.whole = validation, Curve.blank(1).rankings
         self.title = f"{len(folds.splits)}-fold cross-validation"
         self.refits = Refits(validation.reference, folds.splits, validation.seed, validation.n_jobs)
-        self.whole = Curve.blank(1).rankings
+        self.order = np.argsort(self.refits.rows)
+        self.fold, groupings = (
+            self.refits.labels[self.order],
+            groupings_of(validation.reference.design),
+        )
+        nested = [name for name, codes in groupings.items() if is_nested(codes, self.fold)]
+        self.scope, self.groups = scope_of(groupings, nested, folds.groups)
 
     def extend(self, plan: Plan, advance: Advance) -> Findings:
         reference, validated = self.validation.reference, self.validation.validate_search
+        plan = replace(plan, new_groups=self.scope.new)
         self._search_all_rows(plan, scaled(advance, FULL_SEARCH_SHARE))
         fixed, rest = None if validated else self.whole[0], scaled(advance, 1 - FULL_SEARCH_SHARE)
         rankings, scores = self.refits.extend(plan, fixed, rest)
-        order, groupings = np.argsort(self.refits.rows), groupings_of(reference.design)
-        fold = self.refits.labels[order]
-        nested = [name for name, codes in groupings.items() if is_nested(codes, fold)]
-        scope, groups = scope_of(groupings, nested, self.groups)
-        rows, scores = np.arange(len(fold)), scores.take(order)
-        evidence = Evidence(reference.family, reference.response, rows, scores, fold, groups=groups)
+        rows, scores = np.arange(len(self.fold)), scores.take(self.order)
+        evidence = Evidence(
+            reference.family, reference.response, rows, scores, self.fold, groups=self.groups
+        )
         fold_rankings = rankings if validated else None
-        return Findings("kfold", self.whole[0], fold_rankings, evidence, reference.index, scope)
+        return Findings(
+            "kfold", self.whole[0], fold_rankings, evidence, reference.index, self.scope
+        )
 
     def _search_all_rows(self, plan: Plan, advance: Advance) -> None:
         # The projector is not kept, since the refits need the memory.

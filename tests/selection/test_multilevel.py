@@ -17,13 +17,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:The reference model's draws")
 PRIORS = {"common": hs(p0=1), "treated": None}
 
 
-def sites(family="gaussian", columns=3, size=10):
+def sites(family="gaussian", columns=3, size=10, area=1.0):
     rng, site = np.random.default_rng(0), np.arange(16 * size) // size
     data = pd.DataFrame(rng.normal(size=(len(site), columns))).add_prefix("x")
     data = data.assign(
         site=site, region=site // 4, treated=site % 2, area=rng.normal(size=16)[site]
     )
-    eta = data.x1 + 1.2 * rng.normal(size=16)[site] + data.area
+    eta = data.x1 + 1.2 * rng.normal(size=16)[site] + area * data.area
     responses = {
         "gaussian": lambda: rng.normal(eta, 0.7),
         "bernoulli": lambda: rng.binomial(1, special.expit(eta)),
@@ -138,6 +138,15 @@ def test_standard_errors_count_the_groups_that_are_held_out(fit, options, counte
     text = " ".join(repr(result).split())
     assert f"standard errors count the {groups.nunique()} groups of {counted!r}" in text
     assert "For new rows of known groups, leave out groups and folds" in text
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_for_new_groups_a_term_that_varies_between_them_ranks_before_noise(family):
+    fit = fitted(
+        "y ~ . - region - treated + (1|site)", sites(family, 6, area=3.0), family, hs(p0=2)
+    )
+    result = selection.cv_varsel(*fit, groups="site", force="1|site", random_seed=1)
+    assert set(result.ranking[:2]) == {"x1", "area"}
 
 
 def test_groups_need_no_multilevel_model_and_may_differ_in_size():
