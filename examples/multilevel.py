@@ -19,9 +19,9 @@ priors = {"common": hs(p0=2), "treated": None, "age": None}
 model = bmb.Model("y ~ . + (1|site)", data, priors=priors)
 idata = model.fit(random_seed=1)
 
-# Folds of whole sites score the prediction for sites that the model has not seen.
+# Holding out whole sites scores the prediction for sites that the model has not seen.
 kept = ["treated", "age", "1|site"]
-result = selection.cv_varsel(model, idata, force=kept, folds=site % 5, nterms_max=5, random_seed=1)
+result = selection.cv_varsel(model, idata, force=kept, groups="site", nterms_max=5, random_seed=1)
 small = result.project(result.suggest_size())
 print(result, small, sep="\n\n")
 
