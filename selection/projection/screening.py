@@ -7,6 +7,7 @@ correlated, lognormal and rare columns. Shapes are those of `score_test`.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +37,12 @@ FARTHEST = 0.2
 ROUNDING = 1e-12
 
 
+class Bounds(NamedTuple):
+    at_least: Array  # (F, candidates)
+    at_most: Array
+    far: Array  # the folds that are too far from the shared fit for these to hold
+
+
 class Screening:
     """Around G fits that maximise `objective`: one fold's own, or in the midst of several."""
 
@@ -54,9 +61,8 @@ class Screening:
         (groups, size, *shape), stepper = self.test.coupled.shape, self.objective.stepper
         moved = self.fit.coefficients[np.arange(len(anchors)) % groups] - anchors
         slope = gradient(stepper.x, stepper.penalty, moved, curvature)
-        moves = (
-            slope.reshape(len(slope) // groups, groups, size).swapaxes(0, 1) @ self.test.whiten.mT
-        )
+        slope = slope.reshape(len(slope) // groups, groups, size).swapaxes(0, 1)
+        moves = slope @ self.test.whiten.mT
         absorbed = moves @ self.test.coupled.reshape(groups, size, self.eta[0].size)
         score = curvature.score.reshape(-1, groups, 1, *shape).swapaxes(0, 1)
         return score - absorbed.reshape(score.shape), moves
@@ -83,35 +89,26 @@ class Screening:
         moves = moves - (own.coupled.mT @ solve(own.information, own.score.mT))[..., 0]
         return score, own, np.linalg.norm(moves, axis=2)
 
-    def bounds(
-        self, candidates: Array, ridge: float, targets: Targets
-    ) -> tuple[Array, Array, Array]:
-        """Lower and upper bounds, (F, candidates), and the folds that are too far for them."""
+    def bounds(self, candidates: Array, ridge: float, targets: Targets) -> Bounds:
         score, own, distance = self._folds(targets)
         shape = len(self.eta), len(candidates)
-        likely, central, bend = np.zeros((*distance.shape, shape[1])), *np.zeros((2, *shape))
+        by_fold, central, bend = np.zeros((*distance.shape, shape[1])), *np.zeros((2, *shape))
         for places, block in self.test.blocks(self.basis, candidates, ridge, distance.shape[1]):
             central[:, places] = block.gains(self.own_score)[:, 0, 0]
-            likely[..., places] = block.gains(score, own)[:, :, 0]
+            by_fold[..., places] = block.gains(score, own)[:, :, 0]
             bend[:, places] = self._bend(block)
-
-        # In standard errors: each fold's step, and how wrong the shared expansion may be for it.
-        step, central_step = np.sqrt(2 * likely), np.sqrt(2 * central)
-        rate = bend / np.maximum(central_step, 1e-100)
-        apart = rate[:, None] * (np.abs(step - central_step[:, None]) + distance[..., None])
-        error = np.minimum(apart / 2, 1) * (step + distance[..., None])
-        least, most = np.maximum(step - error, 0) ** 2 / 2, (step + error) ** 2 / 2
+        least, most = _widened(by_fold, central, bend, distance)
 
         def average(values: Array) -> Array:
             return targets.average(values.swapaxes(0, 1))
 
-        # The true gain over the score test's, for each of the G fits.
+        # Bounds on the true gain over the score test's, for each of the G fits.
         gentle = CANONICAL if self.objective.divergence.is_canonical else OTHER
         low, high = np.zeros(shape), gentle * (1 + GIVING_WAY * np.maximum(bend - GENTLE, 0))
-        bar, tried = average(likely).max(axis=1) / 2, self.basis.is_group[candidates]
+        tried, first_bar = self.basis.is_group[candidates], average(by_fold).max(axis=1) / 2
         while True:
             at_least, at_most = average(least * low[:, None]), average(most * high[:, None])
-            bar = at_least.max(axis=1) if low.any() else bar
+            bar = at_least.max(axis=1) if low.any() else first_bar
             wanted = np.flatnonzero((at_most > bar[:, None]).any(axis=0) & ~tried)
             if not len(wanted):
                 break
@@ -120,7 +117,7 @@ class Screening:
                 at = wanted[places]
                 low[:, at], high[:, at] = self._tried(block, central[:, at], bend[:, at], ridge)
         shift = distance / np.sqrt(self._weights.sum(axis=(1, 2)))[:, None] / self.reach
-        return at_least, at_most, np.flatnonzero(average(shift) > FARTHEST)
+        return Bounds(at_least, at_most, np.flatnonzero(average(shift) > FARTHEST))
 
     @cached_property
     def _weights(self) -> Array:
@@ -152,11 +149,23 @@ class Screening:
             slope = objective.gradient(after.coefficients, curvature).reshape(change.shape)
             own_slope = block.own_slopes(curvature.score.reshape(eta.shape)) - ridge * own
             along = np.vecdot(slope, change) + (own_slope * own).sum(axis=(2, 3))
-            left = block.promise(slope, own_slope) * np.minimum(
-                LEAST_LEFT * np.exp(bend), MOST_LEFT
-            )
+            margin = np.minimum(LEAST_LEFT * np.exp(bend), MOST_LEFT)
+            left = margin * block.promise(slope, own_slope)
             noise, promised = ROUNDING * np.abs(before), np.maximum(promised, 1e-100)
             high = (gained + noise + left) / promised
             high = np.where(along > 0, high, np.fmin(high, OVERSHOT))
             high = np.where(along > FLAT * 2 * promised, 1e100, high)
             return np.fmax((gained - noise) / promised, 0), high
+
+
+def _widened(by_fold: Array, central: Array, bend: Array, distance: Array) -> tuple[Array, Array]:
+    """Each fold's score test, (G, F, C), less and plus the error of sharing one expansion.
+
+    That error grows with how far the fold's fit and its step are from the shared ones, both in
+    standard errors, and with how much each standard error bends the candidate's rows.
+    """
+    step, central_step = np.sqrt(2 * by_fold), np.sqrt(2 * central)[:, None]
+    distance, rate = distance[..., None], bend[:, None] / np.maximum(central_step, 1e-100)
+    share = np.minimum(rate * (np.abs(step - central_step) + distance) / 2, 1)
+    error = share * (step + distance)
+    return np.maximum(step - error, 0) ** 2 / 2, (step + error) ** 2 / 2

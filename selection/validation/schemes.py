@@ -39,6 +39,12 @@ class Findings(NamedTuple):
     refitted: Array | None = None
 
 
+class ScoredRows(NamedTuple):
+    rows: Array
+    rankings: Array  # of each row's fold
+    scores: Scores
+
+
 class Scheme(Protocol):
     title: str
 
@@ -133,67 +139,68 @@ class Loo:
     """Rows whose weights are `unreliable` are dealt into at most `count` refits."""
 
     title = "Leave-one-out"
+    stand_in: Scores | None
 
     def __init__(
         self, validation: Validation, plan: Plan, batches: Batches, unreliable: Array, count: int
     ) -> None:
         reference, seed = validation.reference, validation.seed
-        self.validation, self.batches, self.landmarks = validation, batches, landmarks_of(reference)
-        self.projector, self.groupings = (
-            search_projector(reference),
-            plan.groupings(reference, seed),
-        )
+        self.validation, self.stand_in = validation, None
+        self.whole, self.curve = Curve.blank(1).rankings, Curve.blank(len(batches.rows))
+        projector, landmarks = search_projector(reference), landmarks_of(reference)
+        searching, scoring = plan.groupings(reference, seed)
+        self.weighted = LeaveOneOut(projector, searching, scoring, batches, unreliable, landmarks)
         splits = dealt_out(unreliable, count, len(reference.index))
-        self.refits = (
-            Refits(reference, splits, seed, validation.n_jobs, self.landmarks) if splits else None
-        )
-        self.whole = Curve.blank(1).rankings
-        self.curve = Curve.blank(len(batches.rows) - len(unreliable))
-        self.stand_in: Scores | None = None
+        self.refits = Refits(reference, splits, seed, validation.n_jobs, landmarks)
 
     def extend(self, plan: Plan, advance: Advance) -> Findings:
-        reference, validated = self.validation.reference, self.validation.validate_search
-        targets = self.projector.targets(self.groupings[0])
+        reference, rows = self.validation.reference, self.weighted.batches.rows
+        projector, first = self.weighted.projector, scaled(advance, FULL_SEARCH_SHARE)
         self.whole = plan.search(
-            self.projector, targets, self.whole, scaled(advance, FULL_SEARCH_SHARE)
+            projector, projector.targets(self.weighted.searching), self.whole, first
         )
-        advance = scaled(advance, (1 - FULL_SEARCH_SHARE) / (2 if self.refits else 1))
-        refitted, parts = self._refit(plan, advance)
-
-        folds = LeaveOneOut(self.projector, *self.groupings, self.batches, refitted, self.landmarks)
-        known = self.curve.rankings if validated else self.whole.repeat(len(folds.rows), axis=0)
-        rankings, scores, pareto_k = folds.extend(
-            plan, known, validated, self.validation.n_jobs, advance
-        )
-        scores = scores.after(self.curve.scores)
-        self.curve, rows = Curve(rankings, scores), self.batches.rows
         if len(rows) < len(reference.index):
-            self.stand_in = folds.stand_in(plan, self.whole[0]).after(self.stand_in)
+            self.stand_in = self.weighted.stand_in(plan, self.whole[0]).after(self.stand_in)
 
-        order = np.argsort(np.concatenate([folds.rows, refitted]))
-        every_ranking, every_score = zip((rankings, scores), *parts, strict=True)
-        scores, fold = Scores.joined(every_score).take(order), np.arange(len(rows))
+        advance = scaled(advance, (1 - FULL_SEARCH_SHARE) / (2 if self.refits.splits else 1))
+        parts = self._refit(plan, advance)
+        by_weights, pareto_k = self._reweight(plan, advance)
+        scored, rankings, scores = zip(by_weights, *parts, strict=True)
+        order, fold = np.argsort(np.concatenate(scored)), np.arange(len(rows))
+        joined = Scores.joined(scores).take(order)
         return Findings(
             "loo",
             self.whole[0],
-            np.concatenate(every_ranking)[order] if validated else None,
-            Evidence(reference.family, reference.response, rows, scores, fold, self.stand_in),
+            np.concatenate(rankings)[order] if self.validation.validate_search else None,
+            Evidence(reference.family, reference.response, rows, joined, fold, self.stand_in),
             reference.index[rows],
             Scope(known=tuple(groupings_of(reference.design))),
             pareto_k,
-            np.isin(rows, refitted),
+            np.isin(rows, self.weighted.skipped),
         )
 
-    def _refit(self, plan: Plan, advance: Advance) -> tuple[Array, list[tuple[Array, Scores]]]:
-        """The rows that refits have scored and, if there are any, their rankings and scores."""
-        if self.refits is not None:
-            try:
-                rankings, scores = self.refits.extend(plan, None, advance)
-                return self.refits.rows, [(rankings[self.refits.labels], scores)]
-            except RefitError as error:
-                warn(
-                    "The reference model cannot be fitted without the rows whose Pareto k is "
-                    f"above {HIGH_K}, so they are scored by their weights. {error.__cause__}"
-                )
-                self.refits, self.curve = None, Curve.blank(len(self.batches.rows))
-        return np.arange(0), []
+    def _reweight(self, plan: Plan, advance: Advance) -> tuple[ScoredRows, Array]:
+        """The rows that their weights can score, and every row's Pareto k."""
+        rows, validated = self.weighted.rows, self.validation.validate_search
+        known = self.curve.rankings[: len(rows)] if validated else self.whole.repeat(len(rows), 0)
+        rankings, scores, pareto_k = self.weighted.extend(
+            plan, known, validated, self.validation.n_jobs, advance
+        )
+        scores = scores.after(self.curve.scores)
+        self.curve = Curve(rankings, scores)
+        return ScoredRows(rows, rankings, scores), pareto_k
+
+    def _refit(self, plan: Plan, advance: Advance) -> list[ScoredRows]:
+        """The other rows, if there are any. If a refit fails, they go back to their weights."""
+        if not len(self.weighted.skipped):
+            return []
+        try:
+            rankings, scores = self.refits.extend(plan, None, advance)
+        except RefitError as error:
+            warn(
+                "The reference model cannot be fitted without the rows whose Pareto k is above "
+                f"{HIGH_K}, so they are scored by their weights. {error.__cause__}"
+            )
+            self.weighted = replace(self.weighted, skipped=np.arange(0))
+            return []
+        return [ScoredRows(self.refits.rows, rankings[self.refits.labels], scores)]
