@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, beyond_rounding, chunks
+from .arrays import Array, beyond_rounding, chunks, column_means, column_sds
 from .prior import DEFAULT_GLOBAL_SCALE, Horseshoe, tau0
 from .sampler.problem import Shrinkage
 
@@ -53,9 +53,11 @@ class Calibrated:
         return self.n * ((self.sd / self.divisor)[self.live] / self.sigma) ** 2
 
 
-def calibrate(prior: Horseshoe, x: Array, noise: Noise, centred: bool = True) -> Calibrated:
+def calibrate(
+    prior: Horseshoe, x: Array, noise: Noise, centred: bool = True, weights: Array | None = None
+) -> Calibrated:
     """Settle every number of `prior` for the columns of `x`."""
-    parts = [_describe(x[:, part]) for part in chunks(x.shape[1], len(x))]
+    parts = [_describe(x[:, part], weights) for part in chunks(x.shape[1], len(x))]
     if not any(part[1].any() for part in parts):
         raise ValueError(
             f"{prior.name}() has nothing to shrink: it needs at least one common term, other "
@@ -100,14 +102,16 @@ def _global_scale(prior: Horseshoe, D: int, noise: Noise) -> float:
     return stated * (sigma if prior.scaled or prior.sigma else noise.residual_sd)
 
 
-def _describe(x: Array) -> Array:
+def _describe(x: Array, weights: Array | None) -> Array:
     """Each column's mean, its sd (0 if it is constant) and what standardises it."""
+    if weights is not None and not weights.all():
+        x, weights = x[weights > 0], weights[weights > 0]
     low, high = x.min(axis=0), x.max(axis=0)
     varies = beyond_rounding(low, high)
     # Squares of extreme values would overflow, so work within the range.
     span = np.where(varies, high - low, 1.0)
     within = (x - low) / span
-    sd = np.where(varies, within.std(axis=0, ddof=1) * span, 0.0)
+    sd = np.where(varies, column_sds(within, weights, ddof=1) * span, 0.0)
     two_valued = ((x == low) | (x == high)).all(axis=0)
     divisor = np.where(two_valued | ~varies, span / 2, sd)
-    return np.array([low + within.mean(axis=0) * span, sd, divisor])
+    return np.array([low + column_means(within, weights) * span, sd, divisor])

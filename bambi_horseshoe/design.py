@@ -31,6 +31,8 @@ class Term:
     sd_variable: str | None = None
     # The variable's own dimensions and their labels. The columns run over them, the last fastest.
     axes: dict[str, Array] = field(default_factory=dict)
+    # The mean of a group-specific term's prior, for each effect; NaN if the mean is sampled.
+    prior_mean: Array | None = None
 
     @property
     def width(self) -> int:
@@ -87,15 +89,25 @@ class Design:
         return eta.reshape(count, predictors, len(self.x))
 
     def predictor(self, draws: Draws, rng: np.random.Generator) -> Array:
-        """The linear predictor, (S, K, rows). Each new group gets effects from N(0, group sd)."""
+        """The linear predictor, (S, K, rows). A new group's effects come from their prior."""
         eta = self.multiply(draws.coefficients)
         for name, (group, x) in self.new_groups.items():
             rows = np.flatnonzero(group >= 0)
             present, at = np.unique(group[rows], return_inverse=True)
             sds = draws.group_sds[name].reshape(*eta.shape[:2], -1, 1)
+            term = next(term for term in self.terms if term.name == name)
             effects = new_effects(sds, len(present), rng)
+            effects += group_means(term, draws.coefficients, sds[..., 0], rng)[..., None]
             eta[:, :, rows] += np.einsum("sken,ne->skn", effects[..., at], x[rows])
         return eta
+
+
+def group_means(term: Term, coefficients: Array, sds: Array, rng: np.random.Generator) -> Array:
+    """Draws of the mean of a term's group effects, (S, K, effects), as `sds` is."""
+    if term.prior_mean is None or not np.isnan(term.prior_mean).any():
+        return np.broadcast_to(0.0 if term.prior_mean is None else term.prior_mean, sds.shape)
+    known = coefficients[:, :, term.columns].reshape(*sds.shape[:2], -1, term.effects)
+    return rng.normal(known.mean(axis=2), sds / np.sqrt(known.shape[2]))
 
 
 def new_effects(sds: Array, groups: int, rng: np.random.Generator) -> Array:

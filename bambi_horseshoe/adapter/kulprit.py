@@ -4,11 +4,19 @@ from typing import Any
 
 import bambi as bmb
 import numpy as np
+import pymc as pm
 import xarray as xr
+from bambi.backend import PyMCModel
+from bambi.backend.model_components import (
+    ConstantComponent,
+    DistributionalComponent,
+    ResponseComponent,
+)
 
 from .building.names import term_text, variable_name
 from .predicting.outcome import fitted_frame
 from .predicting.predict import compute_log_likelihood
+from .priors.observed import Observed
 from .reading.draws import observed_data, tree_of
 from .rows import on_rows
 
@@ -48,7 +56,10 @@ def for_kulprit(model: bmb.Model, idata: xr.DataTree) -> tuple[bmb.Model, xr.Dat
     names = _drop_aliases(plain)
     groups = {name: _renamed(node.to_dataset(), names) for name, node in scored.children.items()}
     groups["observed_data"] = observed_data(plain)
-    plain.build()
+    if hasattr(model, "horseshoes"):
+        _build(plain)
+    else:
+        plain.build()
     return plain, tree_of(groups)
 
 
@@ -67,6 +78,22 @@ def _plain_copy(model: bmb.Model) -> bmb.Model:
         formulas.append(f"{left} ~ {_right_side(parameter)}")
     plain.formula = bmb.Formula(*formulas)
     return plain
+
+
+def _build(plain: bmb.Model) -> None:
+    """As `plain.build()`, but with our likelihood, which knows where the weights are."""
+    parts = {name: ConstantComponent(p) for name, p in plain.marginal_parameters.items()}
+    parts |= {name: DistributionalComponent(p) for name, p in plain.conditional_parameters.items()}
+    backend = PyMCModel()
+    backend.spec, backend.model = plain, pm.Model(coords=plain.response_term.coords, model=None)
+    with backend.model:
+        backend.components = parts
+        for part in parts.values():
+            part.build(backend, plain)
+        backend.response_component = ResponseComponent(plain.response_term)
+        Observed(plain).build(backend, plain)
+        backend.build_potentials(plain)
+    plain.backend, plain.built = backend, True
 
 
 def _wide_prior(term: Any, unit: float) -> bmb.Prior:

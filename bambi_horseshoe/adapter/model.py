@@ -12,10 +12,10 @@ from .building.aliases import translate_aliases
 from .building.construction import add_parameters, read_data, report_constants
 from .building.frame import labelled
 from .building.response import has_trials
-from .fitting import fit, nuts
+from .fitting import fit, graph_values, nuts, prior_draws
 from .formulas.algebra import describe
 from .formulas.spellings import refuse_arguments, respell_family, respell_link
-from .predicting import predict
+from .predicting import predict, r2
 from .printing import model_text
 from .priors.assignment import StatedPriors, holds_horseshoe
 from .priors.defaults import settle_priors
@@ -137,7 +137,19 @@ class HorseshoeModel(bambi.Model):
 
     def prior_predictive(self, *args: Any, **kwargs: Any) -> Any:
         """Sample the prior and the prior predictive as Bambi does, with the same arguments."""
-        return nuts.prior_predictive(self, *args, **kwargs)
+        return prior_draws.prior_predictive(self, *args, **kwargs)
+
+    def compute_log_prior(self, *args: Any, **kwargs: Any) -> Any:
+        """Add the log prior as Bambi does, with the same arguments. It covers every variable."""
+        return graph_values.compute_log_prior(self, *args, **kwargs)
+
+    def r2_score(self, *args: Any, **kwargs: Any) -> Any:
+        """The Bayesian R² as in Bambi, for the families whose main parameter is the mean."""
+        return r2.r2_score(self, *args, **kwargs)
+
+    def _re_center_intercept(self, idata: Any) -> Any:
+        """ArviZ calls this before it evaluates `backend.model` at the draws."""
+        return graph_values.with_sampled_variables(self, idata)
 
     def __str__(self) -> str:
         return model_text(self)

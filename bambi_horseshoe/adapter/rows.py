@@ -19,7 +19,10 @@ from .model import HorseshoeModel
 
 # Where formulae's and Bambi's objects keep arrays with an entry for each row, and other objects.
 _PER_ROW = ("data", "value", "design_matrix", "group_index", "_data")
-_NESTED = ("term", "_term", "expr", "factor", "response", "_response", "common", "group", "design")
+_NESTED = (
+    *("term", "_term", "expr", "factor", "weights"),
+    *("response", "_response", "common", "group", "design"),
+)
 
 
 def on_rows(model: Model, rows: Array) -> Model:

@@ -71,7 +71,12 @@ def test_the_data_is_held_once():
 
 @pytest.mark.parametrize(
     "right",
-    ["C(x):C(z):C(e):C(y)", "x + (1|x:z:e:y)", "poly(x, 999999999)", "bs(x, df=999999999)"],
+    [
+        "C(x):C(z):C(e):C(y)",
+        "x + (C(z):C(e):C(y):f|g)",
+        "poly(x, 999999999)",
+        "bs(x, df=999999999)",
+    ],
 )
 def test_a_design_that_is_too_large_is_refused(right, monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 2**30)

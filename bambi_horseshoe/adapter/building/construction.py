@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from bambi.model_components import ConstantComponent, DistributionalComponent
 from bambi.models import ORDINAL_FAMILIES
-from bambi.terms import CommonTerm, HSGPTerm, OffsetTerm
+from bambi.terms import CommonTerm, GroupSpecificTerm, HSGPTerm, OffsetTerm
 from bambi.utils import is_hsgp_term
 from formulae.environment import Environment
 
@@ -36,6 +36,18 @@ class ShrinkableTerm(CommonTerm):
         self.constant = self.kind != "intercept" and not varies.any()
 
 
+class GroupTerm(GroupSpecificTerm):
+    """A group-specific term whose effects may need a dimension of their own."""
+
+    own_dimension = False
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        (groups, labels), *effects = super().coords.items()
+        own = f"{self.name}__expr_dim"
+        return {groups: labels} | {own if self.own_dimension else d: each for d, each in effects}
+
+
 class SmoothTerm(HSGPTerm):
     @property
     def L(self) -> Any:
@@ -49,6 +61,16 @@ class Predictor(DistributionalComponent):
         for name, term in self.design.common.terms.items():
             if is_hsgp_term(term):
                 self.terms[name] = SmoothTerm(term, None, self.prefix)
+
+    def add_group_specific_terms(self, priors: dict[str, Any]) -> None:
+        seen: dict[str, list[Any]] = {}
+        for name, term in self.design.group.terms.items():
+            self.terms[name] = found = GroupTerm(term, None, self.prefix)
+            # In (f|g) + (0 + f|h), f has two sets of levels.
+            found.own_dimension = any(
+                seen.setdefault(dim, list(labels)) != list(labels)
+                for dim, labels in found.coords.items()
+            )
 
     def add_common_terms(self, priors: dict[str, Any]) -> None:
         terms = self.design.common.terms
@@ -72,6 +94,7 @@ def read_data(
     """Set the model's `data`, `dropped` and `namespace`."""
     columns = dict.fromkeys(data.columns.tolist())
     used = [description.response, *(f for side in description.sides for f in side.factors())]
+    used += filter(None, [description.weights])
     require_columns([] if used[0].call else [used[0].name], columns)
     model.namespace = needed_names(used, columns, caller, extra_namespace)
     names = list(dict.fromkeys(name for f in used for name in f.variables if name in columns))
@@ -92,7 +115,7 @@ def add_parameters(model: Any, description: Description, factors: Factors) -> No
     sides = _sides_by_parameter(model, description)
     parent = model.family.likelihood.parent
     taken = reserved_names(model)
-    model._response_component = response_component(model, description.response, factors, taken)
+    model._response_component = response_component(model, description, factors, taken)
     groups = {name: group_terms(side, factors) for name, side in sides.items()}
     name_group_terms([term for terms in groups.values() for term in terms], taken)
     model._components = {}

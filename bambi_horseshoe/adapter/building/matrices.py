@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 from formulae.contrasts import pick_contrasts
 from formulae.matrices import CommonEffectsMatrix, DesignMatrices, GroupEffectsMatrix
 from formulae.terms import GroupSpecificTerm, Intercept, Model, Term
-from formulae.utils import get_interaction_matrix
+from formulae.utils import get_interaction_matrix, row_khatri_rao_sparse
 
 from ...limits import require_memory
 from ..formulas.algebra import Factor, Product, Terms
@@ -29,24 +30,52 @@ def common_terms(terms: Terms, factors: Factors) -> list[Any]:
     return found if terms.intercept is False else [Intercept(), *found]
 
 
+class Cells(Term):
+    """A grouping. Of the combinations of its factors' levels, it has those that occur."""
+
+    def __init__(self, factors: Term) -> None:
+        super().__init__()
+        self.components, self.name, self.kind = factors.components, factors.name, factors.kind
+        codes = np.column_stack([part.value.argmax(axis=1) for part in self.components])
+        self.cells, group = np.unique(codes, axis=0, return_inverse=True)
+        self.data = group.reshape(-1, 1) == np.arange(len(self.cells))
+
+    def joined(self, names: list[list[str]]) -> list[str]:
+        """A name for each group, from those of each factor's levels."""
+        return [":".join(map(getitem, names, cell)) for cell in self.cells.tolist()]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.joined([part.labels for part in self.components])
+
+    def eval_new_data(self, data: Any) -> Any:
+        dummies = [part.eval_new_data(data) for part in self.components]
+        return math.prod(each[:, at] for each, at in zip(dummies, self.cells.T, strict=True))
+
+
 def group_terms(terms: Terms, factors: Factors) -> list[GroupSpecificTerm]:
     rows, found = len(factors.data), []
     for (_, key), (effect, grouping) in terms.groups.items():
         full = (frozenset(), key) not in terms.groups
-        widths = [
-            [factors.width(factor, full) for factor in effect],
-            [factors.width(factor, True, grouping=True) for factor in grouping],
-        ]
+        levels = [factors.width(factor, True, grouping=True) for factor in grouping]
+        widths = [[factors.width(factor, full) for factor in effect], *([n] for n in levels)]
+        widths += [[min(math.prod(levels), rows)]] * (len(levels) > 1)
         _require_room(f"the grouping {':'.join(f.name for f in grouping)}", widths, rows)
         left = _term(dict.fromkeys(effect, full), factors) if effect else Intercept()
-        term = GroupSpecificTerm(left, _term(dict.fromkeys(grouping, True), factors, grouping=True))
-        if effect:
-            require_finite(left.name, _values(left, rows), factors.data.index)
-        else:
-            left.set_type(factors.data, factors.env)
         if _is_apart(left):
             raise ValueError(f"{left.name} cannot vary by group. Give it a term of its own.")
-        term.set_data(full)
+        if not effect:
+            left.set_type(factors.data, factors.env)
+        x = _values(left, rows).reshape(rows, -1)
+        require_finite(left.name, x, factors.data.index)
+        # Bambi gives a single numeric effect no dimension, and would broadcast a column.
+        is_numeric = all(part.kind == "numeric" for part in getattr(left, "components", ()))
+        left.data = x[:, 0] if is_numeric and x.shape[1] == 1 else x
+        cells = Cells(_term(dict.fromkeys(grouping, True), factors, grouping=True))
+        term = GroupSpecificTerm(left, cells)
+        term.kind = left.kind
+        term.groups = cells.joined([part.contrast_matrix.labels for part in cells.components])
+        term.data = row_khatri_rao_sparse(x, cells.data.argmax(axis=1), len(term.groups))
         found.append(term)
     return found
 

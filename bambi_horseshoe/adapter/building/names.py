@@ -50,7 +50,9 @@ def term_text(term: Any) -> str:
     if isinstance(term, GroupSpecificTerm):
         effect = "1" if isinstance(term.expr, Intercept) else f"0 + {term_text(term.expr)}"
         return f"({effect}|{term_text(term.factor)})"
-    return ":".join(_component_text(component) for component in term.components)
+    text = ":".join(_component_text(component) for component in term.components)
+    weights = getattr(term, "weights", None)
+    return text if weights is None else f"weighted({text}, {render(weights.call.args[0])})"
 
 
 def find_terms(parameter: Any, spellings: Iterable[str]) -> dict[str, str]:

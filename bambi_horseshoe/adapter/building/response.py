@@ -1,10 +1,12 @@
 """Evaluate a model's response, and check it against the family."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from bambi.families import univariate
+from bambi.families.multivariate import MultivariateFamily
 from bambi.model_components import ResponseComponent
 from bambi.models import ORDINAL_FAMILIES
 from bambi.terms import ResponseTerm
@@ -13,8 +15,8 @@ from formulae.terms import Response, Term
 
 from ...arrays import Array
 from ...messages import listed, warn
-from ..formulas.algebra import Factor
-from ..formulas.syntax import names_in
+from ..formulas.algebra import Description, Factor
+from ..formulas.syntax import names_in, render
 from ..predicting.new_data import known_codes
 from . import text
 from .checks import evaluating, require_finite
@@ -42,6 +44,26 @@ _SUPPORTS = {
 
 
 class CheckedResponse(ResponseTerm):
+    """Unlike in Bambi, `data` never holds the weights: they are the term's `weights`."""
+
+    def __init__(self, response: ResponseMatrix, family: Any) -> None:
+        super().__init__(response, family)
+        self.is_weighted = self.term.weights is not None
+
+    @property
+    def levels(self) -> Any:
+        """Bambi would look for a multivariate response's columns in the name of the whole."""
+        call = getattr(self.term.components[0], "call", None)
+        if not (isinstance(self.family, MultivariateFamily) and self.is_weighted and call):
+            return super().levels
+        return self.family.get_levels(SimpleNamespace(name=render(call), data=self.data))
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        if not isinstance(self.family, MultivariateFamily):
+            return super().coords
+        return {dim: self.levels[-len(labels) :] for dim, labels in super().coords.items()}
+
     def evaluate_new_data(self, data: pd.DataFrame) -> Array:
         """Bambi reads the response's name as a formula, which loses backticks and `y[yes]`."""
         (component,), training = self.term.components, self._response.data
@@ -65,8 +87,9 @@ def has_trials(response: Factor) -> bool:
 
 
 def response_component(
-    model: Any, response: Factor, factors: Factors, taken: set[str]
+    model: Any, description: Description, factors: Factors, taken: set[str]
 ) -> ResponseComponent:
+    response = description.response
     component = factors.evaluate(response)
     component.is_response = True
     if isinstance(model.family, univariate.Bernoulli):
@@ -80,19 +103,37 @@ def response_component(
     elif component.kind == "categoric":
         _refuse_levels(component, response, model.family.name)
     term = Term(component)
-    term.kind, term.shown = component.kind, response.name
-    (term.name,) = free_names([response.name], taken)
+    term.kind, term.shown = component.kind, description.left
+    term.weights = description.weights and _weights(description.weights, factors)
+    (term.name,) = free_names([description.left], taken)
     taken.add(f"{term.name}_reduced")
     with evaluating(response.name):
         term.set_data(True)
     term.data = np.array(term.data, dtype=int if term.data.dtype == bool else None)
-    _check_values(term, model.family, factors.data.index)
+    has_offset = any(f.call and f.call.callee == "offset" for f in description.sides[0].factors())
+    _check_values(term, model.family, factors.data.index, has_offset)
     matrix = ResponseMatrix(Response(term))
     matrix.data, matrix.env = factors.data, factors.env
     matrix.kind, matrix.design_matrix, matrix.levels = term.kind, term.data, term.levels
     found = ResponseComponent(matrix, model)
     found.term = CheckedResponse(matrix, model.family)
     return found
+
+
+def _weights(weights: Factor, factors: Factors) -> Any:
+    component, index = factors.evaluate(weights), factors.data.index
+    name = f"The weight, {weights.name[2:-1]},"  # without I() around it
+    if component.kind != "numeric" or np.ndim(component._intermediate_data) != 1:
+        raise ValueError(f"{name} must be one number in each row. Try pandas.to_numeric.")
+    component.value = values = np.array(component._intermediate_data, dtype=float)
+    require_finite(name, values, index)
+    if (negative := values < 0).any():
+        raise ValueError(
+            f"{name} is negative ({first_row(negative, index)}). Weights must be 0 or more."
+        )
+    if not values.any():
+        raise ValueError(f"{name} is zero in every row. Give some rows a positive weight.")
+    return component
 
 
 def _choose_event(component: Any, response: Factor) -> None:
@@ -166,14 +207,19 @@ def _refuse_levels(component: Any, response: Factor, family: str) -> None:
     )
 
 
-def _check_values(term: Term, family: Any, index: pd.Index) -> None:
+def _check_values(term: Term, family: Any, index: pd.Index, has_offset: bool) -> None:
     name, table = term.shown, np.asarray(term.data, dtype=float).reshape(len(index), -1)
-    has_columns = term.kind == "categoric" or getattr(family, "KIND", None) == "Multivariate"
-    y = table if has_columns else table[:, :1]  # the rest are trials, weights or bounds
+    has_columns = term.kind == "categoric" or isinstance(family, MultivariateFamily)
+    y = table if has_columns else table[:, :1]  # the rest are trials, statuses or bounds
     require_finite(name, y, index)
     takes_trials = isinstance(family, univariate.BinomialBaseFamily)
     if takes_trials and table.shape[1] != 2:
         raise ValueError(f"The {family.name} family needs trials: write p({name}, trials) ~ ... .")
+    if takes_trials and (wrong := (table[:, 1] < table[:, 0]) | (table[:, 1] % 1 != 0)).any():
+        raise ValueError(
+            f"The trials of {name} must be whole numbers, and no fewer than the successes "
+            f"({first_row(wrong, index)}). For successes and failures, write cbind(s, f)."
+        )
     if term.kind == "proportion" and not takes_trials:
         raise ValueError(f'{name} counts successes in trials, so pass family="binomial".')
     likelihood = family.likelihood.name
@@ -184,14 +230,18 @@ def _check_values(term: Term, family: Any, index: pd.Index) -> None:
             f"{y[wrong][0]:g} ({first_row(wrong.any(axis=1), index)}). Correct such values, or "
             "choose another family."
         )
-    if takes_trials:
-        y = _shares(table)
-    _require_variation(name, bool((y != y[:1]).any()))
+    counted = table if term.weights is None else table[term.weights.value > 0]
+    _require_variation(name, _is_informative(counted, term.kind, family, has_offset))
 
 
-def _shares(table: Array) -> Array:
-    successes, trials = table[table[:, 1] > 0].T
-    return successes / trials
+def _is_informative(table: Array, kind: str, family: Any, has_offset: bool) -> bool:
+    """Equal rows are a mistake, unless each holds several outcomes or has its own offset."""
+    if isinstance(family, univariate.BinomialBaseFamily):
+        return bool(0 < table[:, 0].sum() < table[:, 1].sum())
+    if isinstance(family, MultivariateFamily):
+        return bool(table.any(axis=0).sum() > 1)
+    is_class = kind == "categoric" or isinstance(family, univariate.Bernoulli)
+    return bool((table != table[:1]).any() or (has_offset and not is_class and table[0, 0] != 0))
 
 
 def _require_variation(name: str, varies: bool) -> None:

@@ -51,12 +51,16 @@ def scale_priors(prior: Any, name: str, size: int = 1) -> list[ScalePrior]:
     return list(map(ScalePrior.half_t, given.get("nu", [math.inf] * size), given["sigma"]))
 
 
+def is_normal_with_sampled_sd(prior: Prior) -> bool:
+    plain = prior.name == "Normal" and prior.dist is None and set(prior.args) <= {"mu", "sigma"}
+    return plain and isinstance(prior.args.get("sigma"), Prior)
+
+
 def group_sd_prior(prior: Prior) -> Prior | None:
     """The prior of the sd, if the effects are normal around zero."""
-    mean, sd = prior.args.get("mu", 0), prior.args.get("sigma")
-    plain = prior.name == "Normal" and prior.dist is None and set(prior.args) <= {"mu", "sigma"}
+    mean = prior.args.get("mu", 0)
     centred = isinstance(mean, int | np.ndarray) and not np.any(mean)
-    return sd if plain and centred and isinstance(sd, Prior) else None
+    return prior.args["sigma"] if centred and is_normal_with_sampled_sd(prior) else None
 
 
 def _arguments(prior: Any, name: str, size: int, known: dict[str, Any]) -> dict[str, Array]:

@@ -17,7 +17,7 @@ from ..building.names import variable_name
 from . import fast
 from .convergence import problem_with, sd_name
 from .fast_priors import NotCovered, group_sd_prior
-from .graph import Backend
+from .graph import Backend, is_extended
 from .nuts import count_divergences, run_nuts
 
 METHODS = ("fast", "nutpie", "pymc", "numpyro", "blackjax", "vi", "laplace")
@@ -62,6 +62,8 @@ def fit(
         if unused:
             warn(f"Variational inference has no use for {listed(unused)}.")
         return model.backend.run(inference_method="vi", random_seed=random_seed, **kwargs)
+    if isinstance(random_seed, np.random.RandomState):  # it cannot spawn a stream for each chain
+        random_seed = int(random_seed.randint(2**31 - 1))
     checked = options.pop("compute_convergence_checks", True)
     log_likelihood = _pop_log_likelihood(options)
     idata = _sample(model, method, {"chains": 4, "seed": random_seed} | sizes, options)
@@ -124,6 +126,8 @@ def _sample(
         _log.info("Modeling the probability that %s==%s", response.name, response.success)
     if method in (None, "fast"):
         try:
+            if is_extended(model):
+                raise NotCovered("what was added to model.backend.model")
             prepared = fast.prepare(model)
         except NotCovered as lacking:
             if method == "fast":

@@ -3,7 +3,7 @@
 import copy
 import math
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -17,20 +17,22 @@ from bambi.backend.model_components import (
     ResponseComponent,
 )
 from bambi.backend.terms import CommonTerm, HSGPTerm
+from bambi.backend.terms import GroupSpecificTerm as GroupBuilder
 from bambi.backend.utils import get_distribution_from_prior, noncentered_default_for
 from bambi.terms import GroupSpecificTerm
 from pymc.distributions import transforms
 from pymc.logprob.transforms import Transform
 
-from ...arrays import Array
+from ...arrays import Array, column_means
 from ...calibration import Calibrated
 from ..building.names import horseshoe_variables, variable_name
 from ..predicting.outcome import fitted_frame
 from ..predicting.recipes import Smooth
 from ..priors.defaults import columns_of, is_centred, shrunk_terms
 from ..priors.likelihood import observations
+from ..priors.observed import Observed
 from ..reading.readout import horseshoe_of
-from .fast_priors import group_sd_prior
+from .fast_priors import is_normal_with_sampled_sd
 
 UNBOUNDED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 # The linear predictor must be positive under these likelihoods (by their endings) and links.
@@ -38,16 +40,11 @@ POSITIVE_MEANS = ("Gamma", "Wald", "Exponential", "Weibull", "Poisson", "Negativ
 SIGNED_LINKS = ("identity", "inverse", "inverse_squared")
 
 
-def partly_centred(name: str, sigma: Any, information: Any, dims: Any) -> Any:
-    """Normal coefficients around zero, sampled in units of their sd given all else.
+class Derived(NamedTuple):
+    """A variable that has a prior, but is sampled through another. Both fields depend on it."""
 
-    Where the prior is narrower than the likelihood this is the non-centred form, and where it is
-    wider, the centred one. So a coefficient meets no funnel, whether it is shrunk or escapes.
-    """
-    width = pt.sqrt(1 + sigma**2 * information)
-    return pm.Deterministic(
-        name, pm.Normal(f"{name}_offset", sigma=width, dims=dims) * (sigma / width), dims=dims
-    )
+    log_prior: Any
+    sampled: dict[str, Any]  # the other's value, by its name
 
 
 class Rescaled(Transform):
@@ -77,10 +74,12 @@ class Predictor(DistributionalComponent):
         self.spec, self.calibrated = spec, spec.horseshoes.get(component.name)
         self.centred, self.classes = is_centred(spec, component), spec.response_term.coords
         noise = spec.null_fit.noise[component.name]
-        self.null_information = observations(spec).counts / noise.sigma**2
+        response = observations(spec)
+        self.weights, self.null_information = response.weights, response.counts / noise.sigma**2
         self.coefficients: Any = None  # of the live shrunk columns, as the prior sees them
         # The information about each variable, and the columns and grouping that it comes from.
         self.informed: list[tuple[Any, Array, Any]] = []
+        self.derived: dict[str, Derived] = {}
         self.has_wall = _has_wall(spec, component)
         self.component.terms = {key: self._reparametrised(t) for key, t in component.terms.items()}
 
@@ -100,8 +99,12 @@ class Predictor(DistributionalComponent):
             term, rest = self.component.intercept_term, pt.min(self.output)
             name, given = variable_name(term), term.prior.args
             shifted = given | {"mu": given["mu"] + rest, "transform": transforms.log}
-            lowest = get_distribution_from_prior(term.prior)(lowest_name(term), **shifted)
-            self.output += pm.Deterministic(name, lowest - rest)
+            distribution = get_distribution_from_prior(term.prior)
+            lowest = distribution(lowest_name(term), **shifted)
+            intercept = pm.Deterministic(name, lowest - rest)
+            log_prior = pm.logp(distribution.dist(**given), intercept)
+            self.derived[name] = Derived(log_prior, {lowest.name: intercept + rest})
+            self.output += intercept
 
     def build_intercept(self, bmb_model: Model) -> None:
         if not self.has_wall:
@@ -141,11 +144,21 @@ class Predictor(DistributionalComponent):
             sd = pt.sqrt(pt.stack(spectra, axis=1) + 1e-200).reshape(
                 shape + (1,) * len(self.classes)
             )
-            weights = partly_centred(
+            weights = self._partly_centred(
                 f"{name}_weights", sd, self._information(x, shape), (*dims, *self.classes)
             )
             values = pt.dot(x, weights.reshape((x.shape[1], *map(len, self.classes.values()))))
             self.output += pm.Deterministic(name, values, dims=("__obs__", *self.classes))
+
+    def build_group_specific_terms(self, pymc_backend: Any, bmb_model: Model) -> None:
+        """Bambi's own builder misaligns the effects of a model with several classes."""
+        for term in self.component.group_specific_terms.values():
+            builder = GroupBuilder(term, noncentered=False)
+            pymc_backend.model.add_coords(builder.coords)
+            x = np.reshape(term.predictor, (term.shape[0], -1) + (1,) * len(self.classes))
+            shape = (len(term.groups), x.shape[1], *map(len, self.classes.values()))
+            effects = builder.build(bmb_model).reshape(shape)
+            self.output += (effects[term.group_index] * x).sum(axis=1)
 
     def build_offsets(self) -> None:
         for offset in self.component.offset_terms.values():
@@ -153,12 +166,27 @@ class Predictor(DistributionalComponent):
 
     def _columns(self, term: Any) -> Array:
         x = columns_of([term])
-        return x - x.mean(axis=0) if self.centred and term.kind != "intercept" else x
+        return x - column_means(x, self.weights) if self.centred and term.kind != "intercept" else x
 
     def _information(self, x: Array, shape: tuple[int, ...], grouping: Any = None) -> Any:
         shape += (1,) * len(self.classes)
         self.informed.append((pytensor.shared(np.ones(shape), shape=shape), x, grouping))
         return self.informed[-1][0]
+
+    def _partly_centred(
+        self, name: str, sigma: Any, information: Any, dims: Any, mu: Any = 0.0
+    ) -> Any:
+        """Normal coefficients, sampled in units of their sd given all else.
+
+        Where the prior is narrower than the likelihood this is the non-centred form, and where it
+        is wider, the centred one. So a coefficient meets no funnel, shrunk or not.
+        """
+        width = pt.sqrt(1 + sigma**2 * information)
+        offset = pm.Normal(f"{name}_offset", sigma=width, dims=dims)
+        value = pm.Deterministic(name, mu + offset * (sigma / width), dims=dims)
+        log_prior = pm.logp(pm.Normal.dist(mu, sigma), value)
+        self.derived[name] = Derived(log_prior, {offset.name: (value - mu) * (width / sigma)})
+        return value
 
     def _reparametrised(self, term: Any) -> Any:
         """A copy of the term with the same prior in a better form, where there is one."""
@@ -182,11 +210,22 @@ class Predictor(DistributionalComponent):
         noncentered = term.prior.noncentered
         if noncentered is None:
             noncentered = noncentered_default_for(self.spec, self.component.name)
-        if not noncentered or (sd := group_sd_prior(term.prior)) is None:
-            return term.prior
-        x = np.reshape(term.predictor, (term.shape[0], -1))
-        dist = partial(partly_centred, information=self._information(x, _shape(term), term.grouper))
-        return Prior("Normal", dist=dist, noncentered=False, sigma=sd)
+        prior = _as_stated(term.prior)
+        if noncentered and is_normal_with_sampled_sd(prior):
+            x = np.reshape(term.predictor, (term.shape[0], -1))
+            information = self._information(x, _shape(term), term.grouper)
+            prior.dist = partial(self._partly_centred, information=information)
+        return prior
+
+    def _slab(self, name: str, scale: float, df: float) -> Any:
+        if math.isinf(scale) or math.isinf(df):
+            return pm.Deterministic(name, pt.as_tensor(np.float64(scale)))
+        sampled = pm.Gamma(f"{name}_offset", df / 2, df / 2)
+        slab = pm.Deterministic(name, scale / pt.sqrt(sampled))
+        precision = (scale / slab) ** 2
+        log_prior = pm.logp(sampled, precision) + pt.log(2 * precision / slab)
+        self.derived[name] = Derived(log_prior, {sampled.name: precision})
+        return slab
 
     def _horseshoe(self, backend: Any, calibrated: Calibrated, x: Array) -> Any:
         prior, names = calibrated.shrinkage, horseshoe_variables(self.spec, self.component.name)
@@ -201,16 +240,12 @@ class Predictor(DistributionalComponent):
         if prior.second_df is None:
             local = _half_t(names.local, prior.df, dims=names.dim)
         else:
-            first = _half_t(f"{names.local}_1_offset", prior.df, dims=names.dim)
-            second = _half_t(f"{names.local}_2_offset", prior.second_df, dims=names.dim)
+            first = _half_t(factor_name(names.local, 1), prior.df, dims=names.dim)
+            second = _half_t(factor_name(names.local, 2), prior.second_df, dims=names.dim)
             local = pm.Deterministic(names.local, first * second, dims=names.dim)
-        slab = pt.as_tensor(np.float64(prior.slab_scale))
-        if math.isfinite(prior.slab_scale) and math.isfinite(prior.slab_df):
-            half = prior.slab_df / 2
-            slab = slab / pt.sqrt(pm.Gamma(f"{names.slab}_offset", half, half))
-        slab = pm.Deterministic(names.slab, slab)
+        slab = self._slab(names.slab, prior.slab_scale, prior.slab_df)
         sd = ((tau * local) ** -2 + slab**-2) ** -0.5
-        return partly_centred(
+        return self._partly_centred(
             f"{names.local}_coefficients_offset",
             sd[:, None] if self.classes else sd,
             self._information(x, (calibrated.D,)),
@@ -232,7 +267,7 @@ class Graph(PyMCModel):
             for component in self.components.values():
                 component.build(self, spec)
             self.response_component = ResponseComponent(spec.response_term)
-            self.response_component.build(self, spec)
+            Observed(spec).build(self, spec)
             self.names_terms = False
             if spec.potentials:
                 self.name_terms()
@@ -272,11 +307,35 @@ class Backend(PyMCModel):
         del self.model
 
     @cached_property
-    def model(self) -> pm.Model:
+    def graph(self) -> Graph:
         graph = Graph(self.spec)
         graph.name_terms()
         self.components, self.response_component = graph.components, graph.response_component
-        return graph.model
+        self._built_size = len(graph.model.named_vars)
+        return graph
+
+    @cached_property
+    def model(self) -> pm.Model:
+        return self.graph.model
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether the user has added to `model`, say a potential."""
+        if "model" in vars(self) and self.model is not self.graph.model:
+            raise ValueError(
+                "model.backend.model was replaced. Sample it with pymc.sample, or call "
+                "model.build() and add to the graph that is there."
+            )
+        return "model" in vars(self) and len(self.model.named_vars) > self._built_size
+
+
+def is_extended(spec: Model) -> bool:
+    return spec.built and spec.backend.is_extended
+
+
+def graph_of(spec: Model) -> Graph:
+    """The graph to sample, with anything that the user has added to it."""
+    return spec.backend.graph if is_extended(spec) else Graph(spec)
 
 
 def term_values(predictor: Predictor, coefficients: Any) -> dict[Any, Any]:
@@ -284,12 +343,18 @@ def term_values(predictor: Predictor, coefficients: Any) -> dict[Any, Any]:
 
     `coefficients` is a tensor or an array, with the D live columns along its first axis.
     """
-    values, calibrated, first = {}, predictor.calibrated, 0
-    if calibrated is not None:
+    if (calibrated := predictor.calibrated) is not None:
         padding = (-1,) + (1,) * (coefficients.ndim - 1)
-        if len(calibrated.live) > calibrated.D:
-            coefficients = coefficients[calibrated.live.cumsum() - 1]
-        coefficients = coefficients * (calibrated.live / calibrated.divisor).reshape(padding)
+        coefficients = coefficients / calibrated.divisor[calibrated.live].reshape(padding)
+    return split_by_term(predictor, coefficients)
+
+
+def split_by_term(predictor: Predictor, coefficients: Any) -> dict[Any, Any]:
+    """The same without the change of units. Constant columns get zeros."""
+    values, calibrated, first = {}, predictor.calibrated, 0
+    if calibrated is not None and len(calibrated.live) > calibrated.D:
+        live = calibrated.live.reshape((-1,) + (1,) * (coefficients.ndim - 1))
+        coefficients = coefficients[calibrated.live.cumsum() - 1] * live
     for term in predictor.component.common_terms.values():
         dims, shape = (*CommonTerm(term).coords, *predictor.classes), _shape(term)
         if term.shrunk:
@@ -298,6 +363,19 @@ def term_values(predictor: Predictor, coefficients: Any) -> dict[Any, Any]:
         elif term.constant:
             values[term] = dims, np.zeros(shape + tuple(map(len, predictor.classes.values())))
     return values
+
+
+def factor_name(local: str, number: int) -> str:
+    """One of the two scales whose product is a local scale of hs_plus."""
+    return f"{local}_{number}_offset"
+
+
+def _as_stated(prior: Prior) -> Prior:
+    """A copy that Bambi will not make non-centred, which loses the mean of each normal."""
+    args = {k: _as_stated(v) if isinstance(v, Prior) else v for k, v in prior.args.items()}
+    stated = copy.copy(prior)
+    stated.args, stated.noncentered = args, False
+    return stated
 
 
 def lowest_name(intercept: Any) -> str:

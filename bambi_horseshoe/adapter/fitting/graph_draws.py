@@ -1,13 +1,13 @@
 """Turn draws of the PyMC graph into Bambi's variables, one for each term."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import xarray as xr
 from bambi.backend.terms import CommonTerm
 from bambi.models import ORDINAL_FAMILIES
 
-from ...arrays import Array
+from ...arrays import Array, column_means
 from ..building.names import variable_name
 from ..priors.defaults import columns_of
 from ..reading.draws import BAMBI_ATTRS
@@ -39,7 +39,8 @@ def _by_term(graph: Graph, draws: xr.Dataset) -> xr.Dataset:
                 values = np.moveaxis(values, 0, 2)
             variables[variable_name(term)] = xr.Variable((*SAMPLE_DIMS, *dims), values)
         if predictor.centred:
-            _uncentre(graph, predictor, variables)
+            name, shift = centring_shift(predictor, lambda name: variables[name].values)
+            variables[name] = variables[name].copy(data=variables[name].values + shift)
     # As in Bambi: the dimensions in the order of their creation, and the groups last.
     order = {dim: (dim.endswith("__factor_dim"), i) for i, dim in enumerate(coords)}
     ordered = {}
@@ -62,16 +63,18 @@ def _names_in_order(graph: Graph) -> list[str]:
     return [variable_name(part) for part in (*spec.marginal_parameters.values(), *terms)]
 
 
-def _uncentre(graph: Graph, predictor: Predictor, variables: dict[str, xr.Variable]) -> None:
-    """The graph's intercept or thresholds hold at the predictors' means; Bambi's hold at zero."""
-    component = predictor.component
+def centring_shift(predictor: Predictor, draws_of: Callable[[str], Array]) -> tuple[str, Array]:
+    """The graph's intercept or thresholds hold at the predictors' means; Bambi's hold at zero.
+
+    Returns that variable's name, and what takes it from the first to the second.
+    """
+    component, spec = predictor.component, predictor.spec
     at_means: Array = np.zeros(())
     for term in component.common_terms.values():
-        values, means = variables[variable_name(term)].values, columns_of([term]).mean(axis=0)
+        values = draws_of(variable_name(term))
+        means = column_means(columns_of([term]), predictor.weights)
         part = np.tensordot(values, means, (2, 0)) if term.coords else values * means[0]
         at_means = at_means + part
-    if component.is_parent and isinstance(graph.spec.family, ORDINAL_FAMILIES):
-        name, shift = variable_name(graph.spec.parameters["threshold"]), np.atleast_3d(at_means)
-    else:
-        name, shift = variable_name(component.intercept_term), -at_means
-    variables[name] = variables[name].copy(data=variables[name].values + shift)
+    if component.is_parent and isinstance(spec.family, ORDINAL_FAMILIES):
+        return variable_name(spec.parameters["threshold"]), np.atleast_3d(at_means)
+    return variable_name(component.intercept_term), -at_means

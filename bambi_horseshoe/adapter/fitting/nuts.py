@@ -18,7 +18,7 @@ from ..building.names import variable_name
 from ..priors.likelihood import fixed_values, pointwise, row_information
 from ..reading.draws import fingerprint
 from .convergence import problem_with
-from .graph import Backend, Graph, Rescaled, lowest_name
+from .graph import Backend, Graph, Rescaled, graph_of, lowest_name
 from .graph_draws import SAMPLE_DIMS, as_bambi
 from .nuts_runs import PILOT_DRAWS, NutpieRuns, PyMCRuns
 
@@ -78,7 +78,7 @@ def run_nuts(
     **options: Any,
 ) -> xr.DataTree:
     """`options` are those of `pm.sample`. A `target_accept` among them is never overruled."""
-    settings, graph = _nuts_settings(options), Graph(model)
+    settings, graph = _nuts_settings(options), graph_of(model)
     _check_memory(graph, chains, draws + tune)
     runs, rng = _runs(graph, method, options), np.random.default_rng(seed)
     targets = [settings["target_accept"]] if "target_accept" in settings else list(TARGET_ACCEPTS)

@@ -15,7 +15,18 @@ from formulae.terms.call_resolver import LazyCall
 
 from ..building.frame import require_columns
 from .spellings import respell_response
-from .syntax import is_binary, is_dots, names_in, parse, quote, render, resolve_call
+from .syntax import (
+    call_of,
+    is_binary,
+    is_call,
+    is_dots,
+    names_in,
+    parse,
+    quote,
+    render,
+    resolve_call,
+    walk,
+)
 
 MAX_TERMS = 100_000
 MAX_ORDER = 10
@@ -81,7 +92,9 @@ class Terms:
 class Description:
     """A model's formulas, written out."""
 
-    response: Factor
+    response: Factor  # without weighted() around it
+    weights: Factor | None
+    left: str  # the name of the whole left-hand side
     sides: list[Terms]  # the main formula first
     dot: list[str]  # the columns that `.` stood for, less those taken out again
     swept: set[str]  # those of them that no formula names
@@ -91,11 +104,11 @@ def describe(formulas: Sequence[str], columns: Sequence[str]) -> Description:
     """Expand the main formula and any further ones against the data's column names."""
     try:
         trees = [parse(formula) for formula in formulas]
-        response = _response(trees[0][0])
+        response, weights, left = _left_side(trees[0][0], columns)
         expander = _Expander(columns)
         sides = [expander.expand(right) for _, right in trees]
         if expander.saw_dot:  # only now is it known which columns have another role
-            taken = expander.roles.union(response.variables)
+            taken = expander.roles.union(response.variables, weights.variables if weights else ())
             expander.dot = [name for name in columns if name not in taken]
             sides = [expander.expand(right) for _, right in trees]
     except RecursionError:
@@ -104,13 +117,39 @@ def describe(formulas: Sequence[str], columns: Sequence[str]) -> Description:
         ) from None
     kept = {factor.name for side in sides for factor in side.predictors() if factor.call is None}
     dot = [name for name in expander.dot if name in kept]
-    return Description(response, sides, dot, set(dot) - expander.named)
+    return Description(response, weights, left, sides, dot, set(dot) - expander.named)
+
+
+def _left_side(tree: Any, columns: Collection[str]) -> tuple[Factor, Factor | None, str]:
+    """Weights are kept apart, so that they go with a response of any form."""
+    if not is_call(tree, "weighted"):
+        response = _response(respell_response(tree))
+        return response, None, response.name
+    given: dict[Any, Any] = {}
+    for position, argument in enumerate(tree.args):
+        if isinstance(argument, expr.Assign):
+            given[{"x": 0, "weights": 1}.get(argument.name.name.lexeme)] = argument.value
+        else:
+            given[position] = argument
+    if len(tree.args) != 2 or set(given) != {0, 1}:
+        raise ValueError("weighted() takes the response and its weights, as in weighted(y, w).")
+    inner = respell_response(given[0])
+    spelt = expr.Call(tree.callee, [inner if arg is given[0] else arg for arg in tree.args])
+    is_column = isinstance(inner, expr.Variable) and inner.name.lexeme in columns
+    if not (is_column or isinstance(inner, expr.Call) or getattr(inner, "level", None)):
+        inner = call_of("I", inner)
+    return _response(inner), _call(call_of("I", given[1])), _call(spelt).name
 
 
 def _response(tree: Any) -> Factor:
-    tree = respell_response(tree)
     if isinstance(tree, expr.Call):
-        return _call(tree)
+        response = _call(tree)
+        if any(getattr(node, "callee", None) == "weighted" for node in walk(response.call)):
+            raise ValueError(
+                "weighted() goes once around the whole response, as in "
+                "weighted(censored(y, status), w)."
+            )
+        return response
     if not isinstance(tree, expr.Variable):
         raise ValueError(
             "The response must be one column or one call, such as y, `my y`, log(y), I(a - b) "

@@ -8,7 +8,7 @@ from formulae import expr
 from formulae.token import Token
 
 from ...messages import choose
-from .syntax import is_binary
+from .syntax import call_of, is_binary, is_call
 
 _FAMILIES = {
     "normal": "gaussian",
@@ -74,13 +74,13 @@ def respell_response(tree: Any) -> Any:
                 "Bambi wraps the response in a function instead of adding to it with |. Write "
                 "weighted(y, w), censored(y, status), truncated(y, lb, ub) or p(y, trials)."
             )
-        return _proportion(tree.left, tree.right.args[0])
+        return call_of("p", tree.left, tree.right.args[0])
     if not _is_call(tree, "cbind", 2):
         return tree
     successes, failures = tree.args
     if is_binary(failures, "MINUS") and failures.right == successes:
-        return _proportion(successes, failures.left)
-    return _proportion(successes, expr.Binary(successes, Token("PLUS", "+"), failures))
+        return call_of("p", successes, failures.left)
+    return call_of("p", successes, expr.Binary(successes, Token("PLUS", "+"), failures))
 
 
 def refuse_arguments(names: Iterable[str]) -> None:
@@ -90,9 +90,4 @@ def refuse_arguments(names: Iterable[str]) -> None:
 
 
 def _is_call(tree: Any, name: str, arguments: int) -> bool:
-    callee = expr.Variable(Token("IDENTIFIER", name))
-    return isinstance(tree, expr.Call) and tree.callee == callee and len(tree.args) == arguments
-
-
-def _proportion(successes: Any, trials: Any) -> expr.Call:
-    return expr.Call(expr.Variable(Token("IDENTIFIER", "p")), [successes, trials])
+    return is_call(tree, name) and len(tree.args) == arguments

@@ -64,6 +64,14 @@ def is_binary(tree: Any, *kinds: str) -> bool:
     return isinstance(tree, expr.Binary) and tree.operator.kind in kinds
 
 
+def is_call(tree: Any, name: str) -> bool:
+    return isinstance(tree, expr.Call) and tree.callee == call_of(name).callee
+
+
+def call_of(name: str, *arguments: Any) -> expr.Call:
+    return expr.Call(expr.Variable(Token("IDENTIFIER", name)), list(arguments))
+
+
 def is_dots(tree: Any, dots: str) -> bool:
     return isinstance(tree, expr.Variable) and tree.name.literal == dots
 

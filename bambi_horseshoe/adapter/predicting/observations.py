@@ -51,7 +51,8 @@ def log_likelihood(
     model: bmb.Model, parameters: xr.Dataset, eta: Array, data: pd.DataFrame | None
 ) -> xr.DataArray:
     if _overrides(model, "log_likelihood"):
-        return model.family.log_likelihood(model, parameters, data)
+        own = model.family.log_likelihood(model, parameters, data)
+        return _weighted(own, _parts(model, data, ["weights"]))
     if family := numpy_family(model):
         aux, response = _aux(model, family, parameters), response_of(model, data)
         values = np.empty_like(eta[:, 0])
@@ -63,9 +64,16 @@ def log_likelihood(
     if (side := parts.get("censoring")) is not None:
         lower, upper = np.where(side < 0, y, -np.inf), np.where(side > 0, y, np.inf)
         distribution = pm.Censored.dist(distribution, lower, upper)
-    density = pm.logp(distribution, y.astype(distribution.dtype)) * parts.get("weights", 1)
+    density = pm.logp(distribution, y.astype(distribution.dtype))
     with np.errstate(all="ignore"):
-        return _labelled(pm.compile([], density, mode=UNCOMPILED)(), parameters)
+        return _weighted(_labelled(pm.compile([], density, mode=UNCOMPILED)(), parameters), parts)
+
+
+def _weighted(density: xr.DataArray, parts: dict[str, Array]) -> xr.DataArray:
+    if "weights" not in parts:
+        return density
+    weights = xr.DataArray(parts["weights"], dims=OBSERVATION)
+    return density.where(weights > 0, 0.0) * weights
 
 
 def _overrides(model: bmb.Model, method: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import bambi as bmb
 import numpy as np
 import pandas as pd
+from bambi.families.univariate import BinomialBaseFamily
 
 from ...arrays import Array
 from ...families import Response
@@ -37,6 +38,8 @@ class Outcome:
                     parts[role] = Factor.of_argument(lazy, component.env, frame)
         else:
             parts["y"] = Factor.of(component, frame)._replace(contrasts=None)
+        if weights := _weights_apart(term):
+            parts["weights"] = Factor.of_argument(weights.call.args[0], weights.env, frame)
         if status := parts.get("censoring"):
             parts["censoring"] = status.with_levels(CENSORING)
         if (levels := parts["y"].levels) and term.success is not None:
@@ -79,8 +82,16 @@ def fitted_values(model: bmb.Model) -> dict[str, Array]:
     """The parts of the response that the model was given, named as in `Outcome.parts`."""
     values = np.asarray(model.response_term.data, dtype=float)
     if roles := _roles(model):
-        return dict(zip(roles, values.T, strict=True))
-    return {"y": values[:, 0] if values.shape[1:] == (1,) else values}
+        parts = dict(zip(roles, values.T, strict=True))
+    else:
+        parts = {"y": values[:, 0] if values.shape[1:] == (1,) else values}
+    weights = _weights_apart(model.response_term)
+    return parts if weights is None else parts | {"weights": weights.value}
+
+
+def _weights_apart(term: Any) -> Any:
+    """Our models hold the weights beside the response, and plain ones as its second column."""
+    return getattr(term.term, "weights", None)
 
 
 def _roles(model: bmb.Model) -> tuple[str, ...]:
@@ -90,9 +101,9 @@ def _roles(model: bmb.Model) -> tuple[str, ...]:
     if term.is_truncated or term.is_constrained:
         return "y", "lower", "upper"
     kinds = {
-        "trials": term.term.kind == "proportion",
+        "trials": isinstance(model.family, BinomialBaseFamily) or term.term.kind == "proportion",
         "censoring": term.is_censored,
-        "weights": term.is_weighted,
+        "weights": term.is_weighted and _weights_apart(term) is None,
     }
     return next((("y", role) for role, applies in kinds.items() if applies), ())
 

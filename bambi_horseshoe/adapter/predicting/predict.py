@@ -41,29 +41,29 @@ def predict(
     """Add the response's parameters to the posterior, and its draws if `kind` is "response".
 
     With `sample_new_groups`, each new group takes in each draw the effects of a random known one.
+    A new combination of known levels does so in any case.
     """
     kind = choose("kind", kind, ("response_params", "response"))
     rng = np.random.default_rng(random_seed)
-    new_groups = rng if sample_new_groups else None
-    fitted = _Fitted(model, idata, data, include_group_specific, new_groups)
+    fitted = _Fitted(model, idata, data, include_group_specific, bool(sample_new_groups), rng)
     groups = {"posterior": fitted.extended_posterior()}
     if kind == "response":
         values = observations.sample(model, fitted.parameters, fitted.eta, data, rng)
         groups["posterior_predictive"] = _response_group(model, values)
-    return _with_groups(idata, groups, inplace)
+    return with_groups(idata, groups, inplace)
 
 
 def compute_log_likelihood(
     model: bmb.Model, idata: xr.DataTree, data: pd.DataFrame | None = None, inplace: bool = True
 ) -> xr.DataTree | None:
     """Add the pointwise log-likelihood, with any weights, censoring or truncation."""
-    fitted = _Fitted(model, idata, data, True, None)
+    fitted = _Fitted(model, idata, data, True, False, np.random.default_rng(0))
     values = observations.log_likelihood(model, fitted.parameters, fitted.eta, data)
     groups = {
         "posterior": fitted.extended_posterior(),
         "log_likelihood": _response_group(model, values),
     }
-    return _with_groups(idata, groups, inplace)
+    return with_groups(idata, groups, inplace)
 
 
 class _Fitted:
@@ -75,10 +75,12 @@ class _Fitted:
         idata: xr.DataTree,
         data: pd.DataFrame | None,
         with_groups: bool,
-        rng: np.random.Generator | None,
+        takes_new_levels: bool,
+        rng: np.random.Generator,
     ) -> None:
         self.model, self.posterior, self.class_axis = model, Posterior(idata), class_axis_of(model)
         self.data, self.with_groups, self.rng = data, with_groups, rng
+        self.takes_new_levels = takes_new_levels
         self.smooths: dict[str, xr.DataArray] = {}
         # Draws fitted to other rows, as in cross-validation, may fairly be used on new data.
         if data is None:
@@ -155,7 +157,7 @@ class _Fitted:
             )
         rows = predictor.check(self.data)
         blocks, offset = predictor.blocks(rows)
-        if self.rng is None:
+        if not self.takes_new_levels:
             _refuse_new_groups(predictor, blocks, rows)
         return predictor.terms, blocks, offset
 
@@ -168,7 +170,7 @@ class _Fitted:
         donors: dict[str | None, Array],
     ) -> None:
         effects = coefficients.reshape(*eta.shape[:2], -1, term.effects)
-        if self.rng is not None and (new := -block.group.min()) > 0:
+        if (new := -block.group.min()) > 0:
             # A factor's terms share the choice, so that intercepts stay with their slopes.
             choice = self.rng.integers(effects.shape[2], size=(len(eta), 1, new, 1))
             borrowed = np.take_along_axis(effects, donors.setdefault(term.factor, choice), axis=2)
@@ -204,11 +206,11 @@ def _wrap_angle(eta: Array) -> Array:
 def _refuse_new_groups(predictor: Predictor, blocks: list[Block], rows: pd.DataFrame) -> None:
     for term, block in zip(predictor.terms, blocks, strict=True):
         recipe = predictor.recipes[term.name]
-        if isinstance(recipe, Grouped) and isinstance(block, GroupedRows) and block.group.min() < 0:
+        has_new = isinstance(block, GroupedRows) and block.group.min() < 0
+        if has_new and isinstance(recipe, Grouped) and (new := recipe.strangers(rows)):
             raise ValueError(
-                f"There are new groups in {term.factor!r}: "
-                f"{listed(recipe.names_at(rows, block.group < 0))}. To predict for them, pass "
-                "sample_new_groups=True or include_group_specific=False to predict."
+                f"There are new groups in {term.factor!r}: {listed(new)}. To predict for them, "
+                "pass sample_new_groups=True or include_group_specific=False to predict."
             )
 
 
@@ -216,7 +218,7 @@ def _response_group(model: bmb.Model, values: xr.DataArray) -> xr.Dataset:
     return values.to_dataset(name=variable_name(model.response_term)).assign_attrs(BAMBI_ATTRS)
 
 
-def _with_groups(
+def with_groups(
     idata: xr.DataTree, groups: dict[str, xr.Dataset], inplace: bool
 ) -> xr.DataTree | None:
     if inplace:

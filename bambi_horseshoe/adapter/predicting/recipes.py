@@ -100,12 +100,16 @@ class Grouped(NamedTuple):
 
     effects: Product
     grouping: tuple[Factor, ...]
+    # (groups, factors): the combinations of levels that are groups. None stands for all of them.
+    cells: Array | None = None
 
     @classmethod
     def of(cls, term: Any, frame: pd.DataFrame) -> "Grouped":
         grouping = [Factor.of(part, frame) for part in term.factor.components]
         return cls(
-            Product.of(term.expr, frame), tuple(f._replace(contrasts=None) for f in grouping)
+            Product.of(term.expr, frame),
+            tuple(factor._replace(contrasts=None) for factor in grouping),
+            getattr(term.factor, "cells", None) if len(grouping) > 1 else None,
         )
 
     @property
@@ -117,18 +121,25 @@ class Grouped(NamedTuple):
         return Product(self.effects.factors + self.grouping).needs()
 
     def values(self, data: pd.DataFrame) -> GroupedRows:
-        levels = [factor.levels or [] for factor in self.grouping]
-        labels = [factor.raw(data) for factor in self.grouping]
-        codes = np.array(list(map(level_codes, labels, levels)))
-        group = np.ravel_multi_index(tuple(codes.clip(0)), [len(known) for known in levels])
-        if (new := (codes < 0).any(axis=0)).any():
+        codes = self._codes(data)
+        if self.cells is None:
+            sizes = [len(factor.levels or ()) for factor in self.grouping]
+            group = np.ravel_multi_index(tuple(codes.clip(0)), sizes)
+        else:
+            known, given = (pd.MultiIndex.from_arrays(list(x)) for x in (self.cells.T, codes))
+            group = known.get_indexer(given)
+        if (new := (codes < 0).any(axis=0) | (group < 0)).any():
             group[new] = -1 - np.unique(codes[:, new], axis=1, return_inverse=True)[1].ravel()
         return GroupedRows(group, self.effects.values(data))
 
-    def names_at(self, data: pd.DataFrame, rows: Array) -> list[str]:
-        """The distinct groups of some rows."""
+    def strangers(self, data: pd.DataFrame) -> list[str]:
+        """The distinct groups with an unseen level. A new combination of known ones has none."""
+        rows = (self._codes(data) < 0).any(axis=0)
         labels = [factor.raw(data)[rows] for factor in self.grouping]
         return list(dict.fromkeys(":".join(map(str, row)) for row in zip(*labels, strict=True)))
+
+    def _codes(self, data: pd.DataFrame) -> Array:
+        return np.array([level_codes(f.raw(data), f.levels or []) for f in self.grouping])
 
 
 @dataclass(frozen=True, eq=False)

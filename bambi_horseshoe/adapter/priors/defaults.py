@@ -15,9 +15,10 @@ from bambi.defaults.families import BUILTIN_FAMILIES
 from bambi.families import univariate
 from bambi.models import ORDINAL_FAMILIES
 
-from ...arrays import Array
+from ...arrays import Array, column_sds
 from ...calibration import Calibrated, calibrate
 from ...prior import Horseshoe
+from ..predicting.outcome import fitted_values
 from .null_fit import DIMENSIONS, NullFit, fit_null
 
 WIDTH = 2.5  # of the default priors, in units of the linear predictor
@@ -34,14 +35,16 @@ def settle_priors(model: Model, horseshoes: dict[str, Horseshoe]) -> dict[str, C
     for name, component in model.marginal_parameters.items():
         if is_default(component.prior):
             component.prior = _parameter_default(model, name, null)
+    weights = fitted_values(model).get("weights")
     for component in model.conditional_parameters.values():
-        _fill_terms(model, component, null)
+        _fill_terms(model, component, null, weights)
     return {
         name: calibrate(
             prior,
             columns_of(shrunk_terms(model.parameters[name])),
             null.noise[name],
             is_centred(model, model.parameters[name]),
+            weights,
         )
         for name, prior in horseshoes.items()
     }
@@ -75,7 +78,7 @@ def is_centred(model: Model, component: Any) -> bool:
     return bool(model.center_predictors or (model.auto_scale and is_default(anchor.prior)))
 
 
-def _fill_terms(model: Model, component: Any, null: NullFit) -> None:
+def _fill_terms(model: Model, component: Any, null: NullFit, weights: Array | None) -> None:
     unit = null.noise[component.name].unit
     if component.is_parent and model.family.link[component.name].name == "identity":
         unit = null.spread
@@ -85,15 +88,14 @@ def _fill_terms(model: Model, component: Any, null: NullFit) -> None:
         intercept.prior = _normal(model, null.estimates[component.name], width)
     for term in component.common_terms.values():
         if not term.shrunk and is_default(term.prior):
-            term.prior = _normal(model, 0, _slope_sd(model, component, term, unit))
+            term.prior = _normal(model, 0, _slope_sd(model, component, term, unit, weights))
     for term in component.group_specific_terms.values():
         if is_default(term.prior):
-            scale = WIDTH * unit / _column_sds(term.predictor)
+            scale = WIDTH * unit / _column_sds(term.predictor, weights)
+            sd = Prior("HalfNormal", sigma=scale)
             if model.response_term.coords and scale.size > 1:
-                # Prior squeezes its arguments, so the classes are spelt out.
-                scale = np.add.outer(scale, 0 * null.estimates[component.name])
-            sd = Prior("HalfNormal", sigma=scale) if model.auto_scale else Prior("HalfFlat")
-            term.prior = Prior("Normal", mu=0, sigma=sd)
+                sd.args["sigma"] = scale[:, None]  # Prior would squeeze out the classes' axis
+            term.prior = Prior("Normal", mu=0, sigma=sd if model.auto_scale else Prior("HalfFlat"))
     for term in component.hsgp_terms.values():
         if term.prior is None:
             term.prior = get_default_prior("hsgp", cov_func=term.cov)
@@ -104,9 +106,9 @@ def _normal(model: Model, mean: Array | float, sd: Array | float) -> Prior:
     return Prior("Normal", mu=mean, sigma=sd) if model.auto_scale else Prior("Flat")
 
 
-def _slope_sd(model: Model, component: Any, term: Any, unit: float) -> Array:
+def _slope_sd(model: Model, component: Any, term: Any, unit: float, weights: Array | None) -> Array:
     """As in Bambi, but in the unit of the linear predictor whatever the family."""
-    sds = _column_sds(term.data)
+    sds = _column_sds(term.data, weights)
     if not component.is_parent:
         return unit / sds
     binary = isinstance(model.family, univariate.Bernoulli | univariate.Binomial)
@@ -115,12 +117,13 @@ def _slope_sd(model: Model, component: Any, term: Any, unit: float) -> Array:
     if all(part.kind == "categoric" for part in term.term.components):
         return np.ones_like(sds)
     if term.categorical and term.data.ndim == 2:
-        return np.ones_like(sds) / _column_sds(term.data.sum(axis=1))
+        return np.ones_like(sds) / _column_sds(term.data.sum(axis=1), weights)
     return 1 / sds
 
 
-def _column_sds(x: Array) -> Array:
-    return np.where(x.max(axis=0) > x.min(axis=0), x.std(axis=0), 1.0)
+def _column_sds(x: Array, weights: Array | None) -> Array:
+    counted = x if weights is None else x[weights > 0]
+    return np.where(np.ptp(counted, axis=0) > 0, column_sds(x, weights), 1.0)
 
 
 def _parameter_default(model: Model, name: str, null: NullFit) -> Prior:

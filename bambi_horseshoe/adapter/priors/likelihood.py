@@ -10,13 +10,13 @@ import pymc as pm
 import pytensor
 from bambi import Model
 from bambi.backend import PyMCModel
-from bambi.backend.terms import ResponseTerm
 from bambi.families.multivariate import MultivariateFamily
-from bambi.families.univariate import BinomialBaseFamily
 
 from ...arrays import Array
 from ...families import Family, Response
+from ..predicting.outcome import fitted_values
 from ..reading.design import numpy_family, response_of
+from .observed import Observed
 
 # A linear predictor, (rows,) or (rows, classes), for each parameter that has a formula, and the
 # value of each other one.
@@ -29,15 +29,13 @@ STEP = 0.02
 
 def observations(model: Model) -> Response:
     """The response of any family. A multivariate one has a column for each class."""
-    term, data = model.response_term, model.response_term.data
-    data = data[:, 0] if data.shape[1:] == (1,) else data
-    if isinstance(model.family, MultivariateFamily):
-        return Response.of(data, trials=data.sum(axis=1))
-    if data.ndim == 1:
-        return Response.of(data)
-    if isinstance(model.family, BinomialBaseFamily):
-        return Response.of(data[:, 0], trials=data[:, 1])
-    return Response.of(data[:, 0], **({"weights": data[:, 1]} if term.is_weighted else {}))
+    parts = {role: part for role, part in fitted_values(model).items() if role in Response._fields}
+    if parts["y"].ndim > 1:
+        if isinstance(model.family, MultivariateFamily):
+            parts["trials"] = parts["y"].sum(axis=1)
+        else:  # a custom family knows what its further columns mean
+            parts["y"] = parts["y"][:, 0]
+    return Response.of(**parts)
 
 
 def fixed_values(model: Model) -> Values:
@@ -78,7 +76,7 @@ def _from_graph(model: Model, example: Values) -> LogLikelihood:
             constant_components=components(model.marginal_parameters),
             distributional_components=components(model.conditional_parameters),
         )
-        ResponseTerm(model.response_term, model.family).build(backend, model)
+        Observed(model).build(backend, model)
         function = pm.compile([], graph.logp(sum=False)[0], mode="FAST_COMPILE")
 
     def evaluate(values: Values) -> Array:

@@ -9,10 +9,11 @@ import pymc as pm
 import pytensor.tensor as pt
 from bambi import Model, Prior
 from bambi.backend.utils import get_distribution_from_prior
+from bambi.families.univariate import BinomialBaseFamily
 from bambi.models import ORDINAL_FAMILIES
-from scipy import optimize, stats
+from scipy import optimize
 
-from ...arrays import Array
+from ...arrays import Array, column_sds
 from ...calibration import Noise
 from ...families import Response
 from ..reading.design import numpy_family
@@ -41,6 +42,9 @@ DIMENSIONS = {
 # How far the fit may move, in units. Some maxima are at infinity, such as alpha's for counts
 # that are not overdispersed.
 REACH = 20
+# An intercept's prior is centred on this fit, so a further parameter with a formula must not run
+# off like that. A normal penalty with this sd holds it, and hardly moves a finite maximum.
+TETHER = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +56,22 @@ class NullFit:
     spread: float  # the response's sd, with n in the denominator as in Bambi's priors
 
 
+class _Sample(NamedTuple):
+    """The response on the scale on which the parent parameter is its location."""
+
+    values: Array
+    weights: Array
+    trials: Array
+
+    def sd(self, ddof: int = 0) -> float:
+        return float(np.mean(column_sds(self.values, self.weights, ddof)))
+
+
 class _Unknown(NamedTuple):
     start: Array
     unit: float = 1.0
     constrain: Callable[[Array], Array] = np.asarray
+    tether: float = np.inf
 
 
 def fit_null(model: Model) -> NullFit:
@@ -72,20 +88,26 @@ def fit_null(model: Model) -> NullFit:
         found, first = dict(fixed), 0
         if isinstance(model.family, ORDINAL_FAMILIES):
             found[parent] = np.zeros(())
-        for name, (start, unit, constrain) in unknowns.items():
+        for name, (start, unit, constrain, _) in unknowns.items():
             move = moves[first : first + start.size].reshape(start.shape).clip(-REACH, REACH)
             found[name], first = np.asarray(constrain(start + unit * move)), first + start.size
         return found
 
     origin = np.zeros(sum(unknown.start.size for unknown in unknowns.values()))
     log_likelihood = pointwise(model, values(estimates_at(origin)))
-    best = estimates_at(_maximise(lambda at: log_likelihood(values(estimates_at(at))), origin))
+    tethers = np.concatenate([np.full(u.start.size, u.tether) for u in unknowns.values()])
+
+    def objective(moves: Array) -> float:
+        total = log_likelihood(values(estimates_at(moves))).sum()
+        return (total - np.sum((moves / tethers) ** 2) / 2) / len(response.y)
+
+    best = estimates_at(_maximise(objective, origin))
     _check_support(model, log_likelihood(values(best)))
     noise = {
         name: _noise(model, name, log_likelihood, values(best), response, unknowns.get(name))
         for name in offsets
     }
-    return NullFit(best, noise, float(sample.std()))
+    return NullFit(best, noise, sample.sd())
 
 
 def offset_of(component: Any) -> Array:
@@ -93,19 +115,19 @@ def offset_of(component: Any) -> Array:
     return sum((np.ravel(term.data) for term in component.offset_terms.values()), np.zeros(rows))
 
 
-def _located_sample(model: Model, response: Response, offset: Array) -> Array:
-    """The response on the scale on which the parent parameter is its location."""
-    likelihood = model.family.likelihood
+def _located_sample(model: Model, response: Response, offset: Array) -> _Sample:
+    likelihood, rows = model.family.likelihood, response.counts > 0
     if response.y.ndim > 1:
-        return response.y
-    sample = response.per_trial
+        return _Sample(response.y, response.weights, response.trials)
     if likelihood.name.startswith("Hurdle") or likelihood.name == "LogNormal":
-        sample, offset = sample[sample > 0], offset[sample > 0]
+        rows &= response.y > 0
+    values = response.per_trial[rows]
     if likelihood.name.endswith("LogNormal"):
-        sample = np.log(sample)
+        values = np.log(values)
     if model.family.link[likelihood.parent].name == "identity":
-        sample = sample - offset
-    if len(sample) < 2:
+        values = values - offset[rows]
+    sample = _Sample(values, response.weights[rows], response.trials[rows])
+    if len(values) < 2:
         raise ValueError(
             f"The family {model.family.name!r} needs at least two rows to set the prior's scale."
             " Under a hurdle family, only positive responses count."
@@ -114,18 +136,18 @@ def _located_sample(model: Model, response: Response, offset: Array) -> Array:
 
 
 def _unknowns(
-    model: Model, response: Response, sample: Array, offsets: Values
+    model: Model, response: Response, sample: _Sample, offsets: Values
 ) -> dict[str, _Unknown]:
     likelihood, fixed = model.family.likelihood, fixed_values(model)
     unknowns = {}
     for name in likelihood.params:
-        typical = (sample.std() or 1.0) ** DIMENSIONS.get((likelihood.name, name), 0)
+        typical = (sample.sd() or 1.0) ** DIMENSIONS.get((likelihood.name, name), 0)
         if name == likelihood.parent:
             if not isinstance(model.family, ORDINAL_FAMILIES):
                 unknowns[name] = _intercept(model, response, sample, offsets[name])
         elif name in offsets:
             start = np.log(typical) if model.family.link[name].name == "log" else 0.0
-            unknowns[name] = _Unknown(np.array(start - offsets[name].mean()))
+            unknowns[name] = _Unknown(np.array(start - offsets[name].mean()), tether=TETHER)
         elif isinstance(model.family, ORDINAL_FAMILIES):
             family, cuts = numpy_family(model), len(model.response_term.levels) - 1
             thresholds = family.start(response)[1] if family else np.linspace(-1, 1, cuts)
@@ -135,19 +157,21 @@ def _unknowns(
     return unknowns
 
 
-def _intercept(model: Model, response: Response, sample: Array, offset: Array) -> _Unknown:
+def _intercept(model: Model, response: Response, sample: _Sample, offset: Array) -> _Unknown:
     likelihood = model.family.likelihood
     link = model.family.link[likelihood.parent]
     if classes := model.response_term.coords:
         family, count = numpy_family(model), len(next(iter(classes.values())))
         return _Unknown((family.start(response)[0] if family else np.zeros(count)) - offset.mean())
-    counts = response.counts if len(sample) == len(offset) else None
-    mean = np.average(sample, weights=counts)
+    mean = np.average(sample.values, weights=sample.weights * sample.trials)
     if likelihood.name == "VonMises":
-        mean = stats.circmean(sample, np.pi, -np.pi)
+        mean = np.angle(sample.weights @ np.exp(1j * sample.values))
+    spread = sample.sd(ddof=1)
+    if isinstance(model.family, BinomialBaseFamily) and not np.ptp(sample.values):
+        spread = np.sqrt(mean * (1 - mean))  # equal shares still vary from trial to trial
     with np.errstate(all="ignore"):
         units = {
-            "identity": sample.std(ddof=1),
+            "identity": spread,
             "inverse": 1 / np.abs(mean),
             "inverse_squared": 1 / mean**2,
         }
@@ -160,7 +184,7 @@ def _intercept(model: Model, response: Response, sample: Array, offset: Array) -
     if not 0 < unit < np.inf:
         raise ValueError(
             f"The response gives no scale for the {link.name} link: its mean is {mean:.3g} and "
-            f"its sd {sample.std():.3g}, after any offset. Check the response, or change the link."
+            f"its sd {spread:.3g}, after any offset. Check the response, or change the link."
         )
     return _Unknown(np.array(start if np.isfinite(start) else 0.0), float(unit))
 
@@ -177,9 +201,9 @@ def _constraint(model: Model, name: str) -> Callable[[Array], Array]:
     return pm.compile([free], transform.backward(free, *variable.owner.inputs), mode="FAST_COMPILE")
 
 
-def _maximise(log_likelihood: Callable[[Array], Array], start: Array) -> Array:
+def _maximise(objective: Callable[[Array], float], start: Array) -> Array:
     def cost(at: Array) -> float:
-        value = -log_likelihood(at).mean()
+        value = -objective(at)
         return value + 1e-10 * (at @ at) if np.isfinite(value) else 1e300
 
     # The start is exact for the commonest models. Powell's method needs no smoothness.

@@ -12,6 +12,7 @@ from ...arrays import Array
 from ...design import Design, Term
 from ...families import FAMILIES, LINKS, Family, Response
 from ...messages import listed
+from ..building.construction import GroupTerm
 from ..building.names import shown_name, variable_name
 from ..predicting.blueprint import Block, Blueprint, Predictor, assemble
 from ..predicting.expressions import multiplied
@@ -178,7 +179,19 @@ def _describe_group(term: Any, start: int) -> Term:
         effect=effect,
         sd_variable=f"{variable}_{term.hyperprior_alias.get('sigma', 'sigma')}",
         axes=axes,
+        prior_mean=_prior_mean(term),
     )
+
+
+def _prior_mean(term: Any) -> Array | None:
+    """Only our own terms have one: by default Bambi leaves the mean out of its graph."""
+    if not isinstance(term, GroupTerm) or term.prior is None:
+        return None
+    mean = term.prior.args.get("mu", 0)
+    if isinstance(mean, bmb.Prior):
+        return np.array([np.nan])
+    # A prior's arrays have the classes last, and draws have them first.
+    return np.atleast_1d(np.asarray(mean, dtype=float)).T if np.any(mean) else None
 
 
 def _describe_smooth(term: Any, start: int) -> Term:

@@ -110,4 +110,7 @@ def _group_sd(posterior: Posterior, term: Term, class_axis: Axes, coefficients: 
         return np.array(posterior.read(term.sd_variable, class_axis | effect_axes(term)), float)
     # The prior has no sampled sigma, so the groups themselves show the spread.
     effects = coefficients[:, :, term.columns].reshape(*coefficients.shape[:2], -1, term.effects)
+    if (mean := term.prior_mean) is not None:
+        centre = effects.mean(axis=2, keepdims=True) if np.isnan(mean).any() else mean[..., None, :]
+        effects = effects - centre
     return np.sqrt((effects**2).mean(axis=2)).reshape(posterior.count, -1)

@@ -85,7 +85,7 @@ def _fixed_effects(model: Model, posterior: Posterior, parameter: str) -> FixedE
     component, class_axis = model.parameters[parameter], class_axis_of(model)
     terms = tuple(t for t in terms_of(model, parameter) if t.kind in ("intercept", "common"))
     prefix = "" if component.is_parent else f"{parameter}_"
-    labels = [prefix + n for t in terms for n in ([t.name] if t.kind == "intercept" else t.labels)]
+    labels = [t.name if t.kind == "intercept" else prefix + n for t in terms for n in t.labels]
     local, exempt, sd = np.full(len(labels), -1), np.ones(len(labels), bool), np.zeros(len(labels))
     if calibrated := model.horseshoes.get(parameter):
         shrunk = spans_to_indices([term.columns for term in terms if term.shrunk])

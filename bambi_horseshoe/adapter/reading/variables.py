@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ...arrays import Array
@@ -99,6 +100,10 @@ class Posterior:
             return values
         if sorted(found) == sorted(needed):
             return values.take(np.argsort(found)[np.argsort(np.argsort(needed))], axis)
+        # Older fits have an effect for every combination of a grouping's factors, seen or not.
+        is_crossed = dim.endswith("__factor_dim") and all(":" in label for label in needed)
+        if is_crossed and set(needed) < set(found):
+            return values.take(pd.Index(found).get_indexer(pd.Index(needed)), axis)
         if np.array_equal(self.variables[dim].values, np.arange(len(needed))):
             return values  # the labels that ArviZ makes up when it is given none
         raise mismatch(
