@@ -1,0 +1,71 @@
+"""Every place that holds a model's likelihood gives SciPy's value."""
+
+import numpy as np
+import pytest
+from bambi.defaults.families import BUILTIN_FAMILIES
+from pymc.model.transform.conditioning import remove_value_transforms
+
+from bambi_horseshoe.adapter.fitting import fast
+from bambi_horseshoe.sampler import densities
+from bambi_horseshoe.sampler.problem import FAMILY_CODES
+from bambi_horseshoe.sampler.state import Likelihood
+from tests.kinds.table import KINDS, OTHER_LINKS, rows
+from tests.kinds.truth import Truth, each_draw, flat, pointwise, prepared
+
+pytestmark = pytest.mark.usefixtures("uncompiled")
+
+
+def in_the_graph(model, idata):
+    """By the route that ArviZ takes from a Bambi model's draws to its PyMC graph."""
+    points = each_draw(model._re_center_intercept(idata))
+    graph = remove_value_transforms(model.backend.model)
+    density = graph.compile_fn(
+        graph.logp(graph.observed_RVs, sum=False)[0],
+        inputs=graph.value_vars,
+        on_unused_input="ignore",
+    )
+    return np.array([density(point) for point in points])
+
+
+def check_likelihood(truth, model, idata, weighted=False):
+    expected = [truth.log_likelihood(values, weighted) for values in each_draw(idata)]
+    assert np.isfinite(expected).all()
+    close = {"rtol": 1e-6, "atol": 1e-8}
+    np.testing.assert_allclose(pointwise(model, idata), expected, **close)
+    np.testing.assert_allclose(pointwise(model, idata, truth.data), expected, **close)
+    np.testing.assert_allclose(in_the_graph(model, idata), expected, **close)
+
+
+def test_no_family_is_left_out():
+    assert {kind.family for kind in KINDS.values()} == set(BUILTIN_FAMILIES)
+
+
+@rows(KINDS | OTHER_LINKS)
+def test_the_graph_and_compute_log_likelihood(kind):
+    check_likelihood(*prepared(kind))
+
+
+@rows(where=lambda kind: not (kind.terms or kind.priors or kind.link))
+def test_the_same_with_weights(kind):
+    truth = Truth(kind)
+    model = truth.model(weighted=True)
+    check_likelihood(truth, model, truth.made_up_fit(model), weighted=True)
+
+
+@rows(where=lambda kind: kind.is_fast)
+def test_the_fast_kernel(kind):
+    """The kernel leaves out what does not depend on the coefficients, so only they move."""
+    truth, model, idata = prepared(kind)
+    ready = fast.prepare(model)
+    problem, further = ready.problem, truth.family.truth or {}
+    code = FAMILY_CODES[problem.family.name, problem.family.link.name]
+    y, trials = problem.response.y, problem.response.trials
+    data = Likelihood(code, problem.x.T, y, trials, problem.offset, float(len(y)))
+    blocks = [
+        idata.posterior[term.variable].transpose(..., *term.axes) for term in ready.design.terms
+    ]
+    coefficients = np.hstack([flat(block).reshape(len(flat(block)), -1) for block in blocks])
+    etas = coefficients @ (problem.x * ready.divisor + ready.centre).T + problem.offset
+    found = [densities.log_likelihood(data, eta, *(further.values() or [1.0])) for eta in etas]
+    expected = [truth.log_likelihood(values | further).sum() for values in each_draw(idata)]
+    np.testing.assert_allclose(np.diff(found), np.diff(expected), atol=1e-7)
