@@ -1,11 +1,11 @@
 """Fewer targets than draws: by thinning, or by clustering."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from bambi_horseshoe.arrays import Array, Seed
+from bambi_horseshoe.threads import warnings_ignored
 
 from .reference import Reference
 
@@ -32,7 +32,7 @@ class Grouping(NamedTuple):
 
         points = _coordinates(reference)
         start = points[np.random.default_rng(seed).choice(len(draws), count, replace=False)]
-        with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped
+        with warnings_ignored():  # of empty clusters, which are dropped
             _, labels = kmeans2(points, start, K_MEANS_ITERATIONS, minit="matrix")
         return cls(draws, [draws[labels == label] for label in np.unique(labels)])
 

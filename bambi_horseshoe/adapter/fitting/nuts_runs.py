@@ -1,7 +1,7 @@
 """Single runs of NUTS on a graph: by nutpie directly, or by anything that `pm.sample` offers."""
 
 import time
-import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from pytensor.graph import vectorize_graph
 
 from ...arrays import Array
 from ...progress import compilation_bar, progress_bar
-from ...threads import single_threaded_blas
+from ...threads import single_threaded_blas, warnings_ignored
 from .graph import Graph
 from .graph_draws import SAMPLE_DIMS
 
@@ -33,7 +33,7 @@ class PyMCRuns:
     def pilot(self, seed: int) -> xr.DataTree:
         start = self.start if isinstance(self.start, dict) else self.start[0]
         options = {"nuts_sampler": "pymc", "initvals": start, "max_treedepth": PILOT_DEPTH}
-        with warnings.catch_warnings(action="ignore"):
+        with warnings_ignored():
             return self._sample(PILOT_DRAWS, PILOT_TUNE, 1, seed, quiet=True, **options)
 
     def run(
@@ -133,8 +133,10 @@ class NutpieRuns:
         from nutpie.compiled_pyfunc import from_pyfunc
 
         # Unlike the function around it, this holds no state, so the chains can share it.
-        compiled = self.density.vm.jit_fn
+        compiled = getattr(self.density.vm, "jit_fn", None)
         shared = [variable.get_value() for variable in self.density.get_shared()]
+        if compiled is None:  # it is private, so a later PyTensor may lack it
+            compiled, shared, self.cores = self.density, [], 1
 
         def density(point: Array) -> tuple[float, Array]:
             value, gradient = compiled(point, *shared)
@@ -197,7 +199,8 @@ def _compiled_density(model: pm.Model, point: dict[str, Array]) -> Any:
     (density,), joined = join_nonshared_inputs(point, [model.logp()], model.value_vars)
     density = rewrite_pregrad(density)
     function = pm.compile([joined], [density, pt.grad(density, joined)], mode="NUMBA")
-    function.vm.jit_fn.targetoptions["nogil"] = True  # numba compiles at the first call
+    with suppress(AttributeError):  # numba compiles at the first call
+        function.vm.jit_fn.targetoptions["nogil"] = True
     return function
 
 
