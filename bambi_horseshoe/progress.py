@@ -18,15 +18,15 @@ def progress_bar(
 ) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances the bar by its argument."""
     started = time.monotonic()
-    due, done, bar = started + DELAY_SECONDS, 0.0, None
+    due, done, show = started + DELAY_SECONDS, 0.0, None
 
     def advance(amount: float = 1) -> None:
-        nonlocal due, done, bar
+        nonlocal due, done, show
         done += amount
         finished = done >= 0.9999 * total  # shares do not add up exactly
-        if enabled and (time.monotonic() >= due or (bar and finished)):
-            bar = bar or stack.enter_context(_bar(description, total, started))
-            bar.update(bar.task_ids[0], completed=total if finished else done, refresh=True)
+        if enabled and (time.monotonic() >= due or (show and finished)):
+            show = show or stack.enter_context(_shown(_bar(description, total, started)))
+            show(total if finished else done)
             due = time.monotonic() + REFRESH_SECONDS
 
     with ExitStack() as stack:
@@ -56,6 +56,26 @@ class _Compilations(event.Listener):
     def on_end(self, _: object) -> None:
         self.advance(0.02 * self.left)
         self.left *= 0.98
+
+
+@contextmanager
+def _shown(bar: Progress) -> Iterator[Callable[[float], None]]:
+    """Yield a function that draws the bar with so much done."""
+    if not bar.console.is_jupyter:
+        with bar:
+            yield lambda done: bar.update(bar.task_ids[0], completed=done, refresh=True)
+        return
+    # rich's own display needs ipywidgets, which a notebook may lack.
+    from IPython.display import DisplayHandle
+
+    handle = DisplayHandle()
+    handle.display(bar.make_tasks_table(bar.tasks))
+
+    def show(done: float) -> None:
+        bar.update(bar.task_ids[0], completed=done)
+        handle.update(bar.make_tasks_table(bar.tasks))
+
+    yield show
 
 
 def _bar(description: str, total: float, started: float) -> Progress:
