@@ -11,6 +11,7 @@ from . import diagnostics
 from .adapter.reading.readout import horseshoe_of, read_fixed_effects, read_scales
 from .adapter.reading.variables import Posterior
 from .arrays import Array, Seed, chunks
+from .limits import require_memory
 from .shrinkage import effective_count, kappa, mean_kappa, prior_tau_and_count
 
 
@@ -77,6 +78,7 @@ def m_eff(
         draws = 4000 if draws is None else draws
         if not isinstance(draws, Integral) or draws < 1:
             raise ValueError(f"draws must be a positive whole number, not {draws!r}.")
+        require_memory(48 * int(draws), f"drawing {draws:,} values of m_eff", "Lower `draws`.")
         rng = np.random.default_rng(random_seed)
         _, values = prior_tau_and_count(shrunk.calibrated, draws, rng)
         coords = {"chain": np.arange(1), "draw": np.arange(draws)}

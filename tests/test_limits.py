@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 
+import bambi as bmb
 import pytest
 
-from bambi_horseshoe import limits
+from bambi_horseshoe import hs, limits, m_eff
+from tests.helpers import nine
 
 CAPPED = """
 import resource
@@ -47,11 +49,35 @@ def test_huge_formulas_are_refused_under_a_cap():
         assert reason in line
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    (tmp_path / "memory.max").write_text("1000\n")
-    monkeypatch.setattr(limits, "CONTAINER_LIMIT", tmp_path / "memory.max")
-    with pytest.raises(MemoryError, match=r"The job needs about 1.0 GiB.*Do less"):
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/", {"memory.max": 1000}),
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": 1000}),
+        ("0::/job", {"job/memory.max": 2**40, "job/memory.stat": f"file 5\nanon {2**40}"}),
+        ("5:cpu:/\n4:memory:/job/step", {"memory/job/memory.limit_in_bytes": 1000}),
+        ("4:memory:/docker/hidden", {"memory/memory.limit_in_bytes": 1000}),
+    ],
+    ids=["version 2", "nested", "shared with others", "version 1", "version 1 in a container"],
+)
+def test_a_containers_limit_counts(membership, files, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "MEMBERSHIP", tmp_path / "membership")
+    assert limits.available_memory() > 0
+    for name, text in (files | {"membership": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    with pytest.raises(MemoryError, match=r"The job needs about 1.0 GiB.*0.0 GiB is free. Do less"):
         limits.require_memory(2**30, "the job", "Do less.")
+
+
+def test_too_many_draws_from_the_prior_are_refused(monkeypatch):
+    model = bmb.Model("y ~ .", nine(), priors=hs(p0=3))
+    monkeypatch.setattr(limits, "available_memory", lambda: 2**30)
+    with pytest.raises(MemoryError, match="Lower `draws`"):
+        m_eff(model, draws=10**9)
+    with pytest.raises(MemoryError, match="Lower `draws`"):
+        model.prior_predictive(10**7)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it moves the user's cache by XDG_CACHE_HOME")
