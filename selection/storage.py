@@ -3,8 +3,11 @@
 import io
 import json
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,7 +41,11 @@ def save(value: Any, path: str | os.PathLike[str]) -> None:
         raise FileNotFoundError(f"The folder {str(target.parent)!r} does not exist. Make it first.")
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("x+b") as file:
+        # The rows must never be open to more people than the file that they replace.
+        replaces = target.exists()
+        with open(partial, "x+b", opener=_private if replaces else None) as file:
+            if replaces:
+                _copy_access(target, partial)
             _write(value, file)
             file.flush()
             os.fsync(file.fileno())
@@ -47,6 +54,23 @@ def save(value: Any, path: str | os.PathLike[str]) -> None:
         raise OSError(error.errno, error.strerror, str(target)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """The owner, the group, the mode and any access list, as far as this user may set them."""
+    before = old.stat()
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, before.st_gid), (before.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    with suppress(OSError):  # some file systems have no modes
+        shutil.copystat(old, new)
+        if new.stat().st_gid != before.st_gid:
+            new.chmod(stat.S_IMODE(before.st_mode) & ~stat.S_IRWXG)
 
 
 def load(
