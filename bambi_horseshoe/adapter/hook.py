@@ -11,6 +11,7 @@ from bambi import Formula, Model
 from formulae.parser import ParseError
 from formulae.scanner import ScanError
 
+from ..prior import Horseshoe
 from .formulas.syntax import parse
 from .model import HorseshoeModel
 from .priors.assignment import holds_horseshoe
@@ -28,11 +29,17 @@ def install() -> None:
 @functools.wraps(Model.__init__)  # so that help() and editors still show Bambi's arguments
 def _new(cls: type, *args: Any, **kwargs: Any) -> Any:
     """Choose the class. Python then calls that class's `__init__` with the same arguments."""
-    if issubclass(cls, HorseshoeModel) or not holds_horseshoe([args, kwargs]):
+    if issubclass(cls, HorseshoeModel) or not _is_given_horseshoe(args, kwargs):
         return object.__new__(cls)
     if cls is not Model:
         raise TypeError(f"To take hs(), {cls.__name__} must derive from HorseshoeModel.")
     return object.__new__(HorseshoeModel)
+
+
+def _is_given_horseshoe(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Also in place of the family or as `prior`, to say so. A namespace may hold anything."""
+    named = (v for name, v in kwargs.items() if "prior" in name or isinstance(v, Horseshoe))
+    return holds_horseshoe([*args[2:5], *named])
 
 
 @functools.wraps(_set_priors)
