@@ -4,6 +4,7 @@ Bambi's own defaults ignore offsets and the response's unit under most links, an
 every other term's prior. Ours come from the intercept-only fit, and shrunk terms add nothing.
 """
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -15,7 +16,7 @@ from bambi.defaults.families import BUILTIN_FAMILIES
 from bambi.families import univariate
 from bambi.models import ORDINAL_FAMILIES
 
-from ...arrays import Array, column_sds
+from ...arrays import Array, beyond_rounding, column_sds
 from ...calibration import Calibrated, calibrate
 from ...prior import Horseshoe
 from ..predicting.outcome import fitted_values
@@ -38,16 +39,22 @@ def settle_priors(model: Model, horseshoes: dict[str, Horseshoe]) -> dict[str, C
     weights = fitted_values(model).get("weights")
     for component in model.conditional_parameters.values():
         _fill_terms(model, component, null, weights)
-    return {
-        name: calibrate(
-            prior,
-            columns_of(shrunk_terms(model.parameters[name])),
-            null.noise[name],
-            is_centred(model, model.parameters[name]),
-            weights,
-        )
-        for name, prior in horseshoes.items()
-    }
+    settled = {}
+    for name, prior in horseshoes.items():
+        component = model.parameters[name]
+        x, centred = columns_of(shrunk_terms(component)), is_centred(model, component)
+        if before := getattr(model, "horseshoes", {}).get(name):
+            prior = _for_fewer_rows(prior, before, x if weights is None else x[weights > 0])
+        settled[name] = calibrate(prior, x, null.noise[name], centred, weights)
+    return settled
+
+
+def _for_fewer_rows(prior: Horseshoe, before: Calibrated, x: Array) -> Horseshoe:
+    """In a fold, so many columns may be constant that p0 is too large. It then keeps its share."""
+    if prior.p0 is None or prior != before.prior or x.shape[1] != len(before.live):
+        return prior
+    varying = int(beyond_rounding(x.min(axis=0), x.max(axis=0)).sum())
+    return replace(prior, p0=prior.p0 * varying / before.D) if 0 < varying <= prior.p0 else prior
 
 
 def is_default(prior: object) -> bool:
