@@ -1,6 +1,8 @@
 """Tell whether draws come from a model, beyond having the variables that it needs."""
 
 import re
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import bambi as bmb
@@ -11,25 +13,47 @@ from ...arrays import Array
 from ...messages import listed
 from ..building.names import horseshoe_variables, variable_name
 from ..predicting.outcome import fitted_values
+from .signature import data_signature
 from .variables import OBSERVATION, Posterior, mismatch
 
 # The parameters of the usual families, whose presence gives another family away.
 DISPERSIONS = {"sigma", "alpha", "kappa", "nu", "psi", "threshold"}
+# How far a signature may move when the data pass through a file or single precision.
+ROUNDING = 1e-4
 
 
 def fingerprint(model: bmb.Model) -> dict[str, Any]:
-    """Attributes for a posterior that change with the family and the data, but not with order."""
-    return {"family": _family(model), "predictor_checksum": _checksum(model)}
+    """Attributes for a posterior that change with the model and the data, but not with order."""
+    numbers = " ".join(f"{number:.7f}" for number in data_signature(model))
+    return {"family": _family(model), "data_signature": numbers, "stated_priors": _priors(model)}
 
 
 def check_origin(model: bmb.Model, idata: xr.DataTree, posterior: Posterior) -> None:
     """Raise an error that says what differs, if the draws are another model's."""
     check_variables(model, posterior)
-    stated = posterior.group.attrs.get("predictor_checksum")
+    attrs, gap = posterior.group.attrs, None
+    if "data_signature" in attrs:
+        gap = np.abs(np.array(attrs["data_signature"].split(), float) - data_signature(model)).max()
+    elif "predictor_checksum" in attrs:
+        gap = abs(attrs["predictor_checksum"] - _first_checksum(model))
     if "observed_data" in idata.children:
-        _check_response(model, idata.children["observed_data"], any_order=stated is not None)
-    if stated is not None and abs(stated - _checksum(model)) > 1e-4:
-        raise mismatch("they were fitted to other values of the predictors or offsets")
+        _check_response(model, idata.children["observed_data"], any_order=gap is not None)
+    if gap is not None and gap > ROUNDING:
+        raise mismatch(
+            "they were fitted to other values of the predictors, groups or offsets, or of the "
+            "response's trials, weights or censoring"
+        )
+
+
+def check_priors(model: bmb.Model, posterior: Posterior) -> None:
+    """For what reads the draws in the light of the prior. Predictions do not."""
+    ours = _priors(model)
+    if (theirs := posterior.group.attrs.get("stated_priors", ours)) != ours:
+        before, now = (set(text.splitlines()) for text in (theirs, ours))
+        raise mismatch(
+            f"they were fitted with {listed(sorted(before - now)) or 'default priors'}, but it "
+            f"has {listed(sorted(now - before)) or 'the default'}"
+        )
 
 
 def check_variables(model: bmb.Model, posterior: Posterior) -> None:
@@ -45,7 +69,38 @@ def _family(model: bmb.Model) -> str:
     return f"{model.family.name} with the {link} link"
 
 
-def _checksum(model: bmb.Model) -> float:
+def _priors(model: bmb.Model) -> str:
+    """A line for each prior that the user gave. The others follow from the data."""
+    lines = []
+    for name, calibrated in getattr(model, "horseshoes", {}).items():
+        prior = calibrated.prior
+        numbers = {k: float(v) for k, v in vars(prior).items() if type(v) is not bool and v}
+        settled: dict[str, Any] = numbers | {"fixed_tau": bool(prior.fixed_tau)}
+        settled["autoscale"] = None if prior.scaled == (prior.p0 is not None) else prior.scaled
+        lines.append(f"{name} ~ {replace(prior, **settled)}")
+    terms = (term for each in model.conditional_parameters.values() for term in each.terms.values())
+    for part in (*model.marginal_parameters.values(), *terms):
+        prior = getattr(part, "prior", None)
+        if isinstance(prior, Real) or (isinstance(prior, bmb.Prior) and not prior.auto_scale):
+            lines.append(f"{part.name} ~ {_spelt(prior)}")
+    return "\n".join(sorted(lines))
+
+
+def _spelt(value: Any) -> str:
+    """Text that is the same in every process, so without the objects that a prior may hold."""
+    if isinstance(value, bmb.Prior):
+        return (
+            f"{value.name}({', '.join(f'{k}={_spelt(v)}' for k, v in sorted(value.args.items()))})"
+        )
+    if isinstance(value, Real | np.ndarray | list | tuple):
+        return " ".join(
+            f"{x:.5g}" for x in np.ravel(np.array(value, object)) if isinstance(x, Real)
+        )
+    return "..."
+
+
+def _first_checksum(model: bmb.Model) -> float:
+    """What fits held before `data_signature`. It is blind to signs, groups and swapped columns."""
     y = fitted_values(model)["y"]
     y = np.abs(y.reshape(len(y), -1)[:, 0])
     weights = 1 + y / (y.mean() or 1.0)  # these tie each row's predictors to its response

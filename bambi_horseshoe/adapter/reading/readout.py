@@ -14,7 +14,7 @@ from ..building.names import horseshoe_variables
 from ..priors.defaults import columns_of, shrunk_terms
 from .design import class_axis_of, terms_of
 from .draws import read_parameter
-from .origin import check_origin
+from .origin import check_origin, check_priors
 from .variables import Posterior
 
 
@@ -54,6 +54,7 @@ def read_scales(model: Model, idata: xr.DataTree, parameter: str) -> Scales:
     posterior.require([names.tau, names.slab, names.local])
     local = posterior.read(names.local, {names.dim: np.array(labels)})
     check_origin(model, idata, posterior)
+    check_priors(model, posterior)
     shape, noise = (posterior.chains, -1), np.ones(posterior.count)
     if calibrated.residual_sd is not None:
         noise = read_parameter(model, posterior, "sigma") / calibrated.residual_sd
@@ -70,6 +71,7 @@ def read_fixed_effects(
     names = [parameter] if parameter else model.conditional_parameters
     found = [_fixed_effects(model, posterior, name) for name in names]
     check_origin(model, idata, posterior)
+    check_priors(model, posterior)
     return [effects for effects in found if effects.labels]
 
 
