@@ -90,6 +90,8 @@ def _take_apart(value: Any, path: str) -> tuple[str, list[Any]]:
             return "call", [value.name, describe_function(value.function), value.args, value.kwargs]
         case pd.Timestamp():
             return "timestamp", [value.isoformat()]
+        case pd.Timedelta() | np.timedelta64() | np.datetime64():
+            return "time", [np.array([getattr(value, "asm8", value)])]
         case pd.Index():
             return _take_index_apart(value)
     if isinstance(value, TEXT_LIKE):
@@ -156,6 +158,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "slice": slice,
     "family": lambda name, link, classes: FAMILIES[name](LINKS[link], classes),
     "timestamp": pd.Timestamp,
+    "time": lambda values: pd.Index(values)[0],
     "text": str,
     "range": lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     "levels": lambda *levels: pd.MultiIndex.from_arrays(levels),

@@ -14,6 +14,7 @@ from formulae.terms.call_resolver import LazyCall
 
 from ..arrays import Array
 from .building.construction import ShrinkableTerm
+from .building.factors import picklable
 from .formulas.syntax import names_in, walk
 from .model import HorseshoeModel
 
@@ -100,4 +101,4 @@ def _needed_by(component: Call, columns: Container[str]) -> Environment:
     names = [call.callee.partition(".")[0] for call in calls]
     names += [name for name in names_in(component.call) if name not in columns]
     visible = component.env.namespace
-    return Environment([{name: visible[name] for name in names if name in visible}])
+    return Environment([{name: picklable(visible[name]) for name in names if name in visible}])

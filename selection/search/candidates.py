@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from bambi_horseshoe.adapter.formulas.algebra import terms_named
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.design import Term
 from bambi_horseshoe.messages import listed
@@ -47,7 +48,10 @@ def intercept_of(terms: Sequence[Term]) -> tuple[int, ...]:
 
 
 def find_terms(terms: Sequence[Term], names: Names, option: str) -> list[int]:
-    """Positions of the named terms. Spaces and the order within an interaction do not matter."""
+    """Positions of the named terms. Spaces and the order within an interaction do not matter.
+
+    A piece of formula, such as `(x|g)` or `a*b`, names all of its terms.
+    """
     if not isinstance(names, Iterable):
         raise TypeError(f"{option} takes the names of terms, such as ['x1', 'x2'], not {names!r}.")
     exact = {term.name: at for at, term in enumerate(terms) if term.kind != "intercept"}
@@ -55,15 +59,19 @@ def find_terms(terms: Sequence[Term], names: Names, option: str) -> list[int]:
     loose = {} if exact.keys() >= set(wanted) else {_key(n): at for n, at in exact.items()}
     if intercept_of(terms):
         wanted = [name for name in wanted if name in exact or name not in ("1", terms[0].name)]
-    found = [exact.get(name, loose.get(_key(name), -1)) for name in wanted]
-    if unknown := [name for name, at in zip(wanted, found, strict=True) if at < 0]:
+
+    def find(name: str) -> int | None:
+        return exact.get(name, loose.get(_key(name)))
+
+    found = [terms_named(name, find) if (at := find(name)) is None else [at] for name in wanted]
+    if unknown := [name for name, each in zip(wanted, found, strict=True) if not each]:
         near = difflib.get_close_matches(unknown[0], exact, n=1)
         hint = f"Did you mean {near[0]!r}? " if near else ""
         raise ValueError(
             f"{option} names {listed(unknown)}, which the model does not have. "
             f"{hint}Its terms are {listed(exact, 10)}."
         )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(at for each in found for at in each))
 
 
 def folds_by[T: Hashable](keys: Iterable[T]) -> dict[T, Array]:
@@ -76,8 +84,6 @@ def folds_by[T: Hashable](keys: Iterable[T]) -> dict[T, Array]:
 
 def _key(name: str) -> tuple[tuple[str, ...], ...]:
     text = "".join(name.replace("`", "").split())
-    if text.startswith("(") and text.endswith(")"):
-        text = text[1:-1].removeprefix("0+")
     return tuple(tuple(sorted(side.split(":"))) for side in text.split("|"))
 
 

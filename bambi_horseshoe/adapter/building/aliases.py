@@ -33,7 +33,12 @@ def translate_aliases(model: Any, aliases: Any) -> dict[str, Any]:
 
 
 def _translate(model: Any, parameter: str, aliases: dict[str, Any]) -> dict[str, Any]:
-    keys = find_terms(model.parameters[parameter], set(aliases) - set(model.parameters))
+    found = find_terms(model.parameters[parameter], set(aliases) - set(model.parameters))
+    if several := [name for name, each in found.items() if len(each) > 1]:
+        raise ValueError(
+            f"{several[0]!r} stands for {listed(found[several[0]])}. Give each its own alias."
+        )
+    keys = {name: key for name, (key,) in found.items()}
     keys.setdefault(shown_name(model.response_term), model.response_term.name)
     return {n if n in model.parameters else keys.get(n, n): alias for n, alias in aliases.items()}
 

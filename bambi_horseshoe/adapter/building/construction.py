@@ -18,6 +18,7 @@ from .frame import by_column, require_columns, training_frame
 from .matrices import assemble, common_terms, group_terms
 from .names import name_group_terms, name_terms, reserved_names, shown_name
 from .response import response_component
+from .text import may_number_rows, refuse_row_numbers
 
 
 class ShrinkableTerm(CommonTerm):
@@ -101,6 +102,9 @@ def read_data(
     declared = [] if categorical is None else [str(x) for x in np.atleast_1d(categorical).tolist()]
     require_columns(declared, columns, "The argument categorical")
     model.data, model.dropped = training_frame(data, names, model.dropna, declared)
+    for name in filter(may_number_rows, names):
+        if name in description.swept and name not in declared:
+            refuse_row_numbers(name, data[name])  # before any rows are dropped
     if model.dropped:
         warn(
             f"Dropped {len(data) - len(model.data)} of {len(data)} rows that have missing values: "

@@ -2,7 +2,10 @@
 
 import copy
 import functools
+import importlib
+import sys
 from collections.abc import Collection, Iterable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ from bambi.transformations import transformations_namespace
 from formulae.categorical import ENCODINGS, CategoricalBox, ContrastMatrix
 from formulae.environment import Environment
 from formulae.terms import Call, Variable
-from formulae.terms.call_resolver import LazyCall, LazyValue, LazyVariable
+from formulae.terms.call_resolver import LazyCall, LazyOperator, LazyValue, LazyVariable
 from formulae.transforms import TRANSFORMS
 
 from ...limits import require_memory
@@ -49,7 +52,30 @@ def needed_names(
                 found[node.name] = visible[node.name]
             elif node.name not in ENCODINGS:
                 require_columns([node.name], columns)
-    return found
+    return {name: picklable(value) for name, value in found.items()}
+
+
+class _Imported:
+    """Stands in for a module, which pickle refuses."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self.__module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__module, name)
+
+    def __reduce__(self) -> tuple[Any, tuple[str]]:
+        return _imported, (self.__module.__name__,)
+
+
+def _imported(name: str) -> _Imported:
+    return _Imported(importlib.import_module(name))
+
+
+def picklable(value: Any) -> Any:
+    """A module that was made on the spot cannot be imported again; cloudpickle copies it."""
+    is_importable = isinstance(value, ModuleType) and sys.modules.get(value.__name__) is value
+    return _Imported(value) if is_importable else value
 
 
 class Factors:
@@ -67,7 +93,7 @@ class Factors:
         self.env = Environment([namespace])
         self._swept = swept  # brought in by `.` alone
         self._texts = texts  # not categorical in the user's frame
-        self._declared = declared  # by the `categorical` argument
+        self.declared = declared  # by the `categorical` argument
         self.typed = functools.cache(self._typed)
         self.coded = functools.cache(self._coded)
 
@@ -138,15 +164,13 @@ class Factors:
     def _refuse_accidents(self, factor: Factor, component: Any, grouping: bool) -> None:
         name, column = factor.name, component._intermediate_data
         is_swept = factor.call is None and name in self._swept
-        if name in self._declared:
+        if name in self.declared:
             return
         if component.kind != "categoric":
-            if is_swept:
-                text.refuse_row_numbers(name, column)
             return
         is_text = any(variable in self._texts for variable in factor.variables)
         if grouping:
-            text.refuse_padded_levels(name, column)
+            text.refuse_misspelt_levels(name, column)
             return
         if is_text:
             text.refuse_misread_text(name, column)
@@ -167,10 +191,15 @@ def _limit_call(factor: Factor, rows: int) -> None:
             require_memory(24 * rows**2, f"the term {factor.name}", remedy)
         elif call.callee in ("bs", "poly"):
             given = [*call.args[1:2], call.kwargs.get("df"), call.kwargs.get("degree")]
-            sizes = [x.value for x in given if isinstance(x, LazyValue) and type(x.value) is int]
-            size = max(sizes, default=0)
+            with evaluating(factor.name):
+                sizes = [x.eval({}, None) for x in given if x is not None and _is_arithmetic(x)]
+            size = max((size for size in sizes if type(size) is int), default=0)
             remedy = "Give it fewer columns."
             require_memory(16 * max(rows, size) * size, f"the term {factor.name}", remedy)
+
+
+def _is_arithmetic(node: Any) -> bool:
+    return all(isinstance(part, LazyValue | LazyOperator) for part in walk(node))
 
 
 def _unknown_function(name: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from formulae.terms import Call, GroupSpecificTerm, Intercept, Variable
 
+from ..formulas.algebra import terms_named
 from ..formulas.syntax import quote, render
 
 # ArviZ, xarray and Bambi give these names to dimensions.
@@ -55,11 +56,11 @@ def term_text(term: Any) -> str:
     return text if weights is None else f"weighted({text}, {render(weights.call.args[0])})"
 
 
-def find_terms(parameter: Any, spellings: Iterable[str]) -> dict[str, str]:
-    """The key in `parameter.terms` of each spelling that names a term.
+def find_terms(parameter: Any, spellings: Iterable[str]) -> dict[str, list[str]]:
+    """The keys in `parameter.terms` of each spelling that names any terms.
 
     A term can be named as it is shown, as a formula spells it, or as the posterior holds it, and
-    with its factors in any order.
+    with its factors in any order. A piece of formula, such as `(x|g)`, names all of its terms.
     """
     wanted = list(spellings)
     if not wanted:
@@ -71,8 +72,12 @@ def find_terms(parameter: Any, spellings: Iterable[str]) -> dict[str, str]:
     exact |= {f"`{term.term.shown}`": key for key, term in terms if _is_column(term.term)}
     if parameter.intercept_term is not None:
         exact |= {"Intercept": "Intercept", "(Intercept)": "Intercept"}
-    found = ((name, exact.get(name, keys.get(_normalised(name)))) for name in wanted)
-    return {name: key for name, key in found if key is not None}
+
+    def find(name: str) -> str | None:
+        return exact.get(name, keys.get(_normalised(name)))
+
+    found = ((name, [key] if (key := find(name)) else terms_named(name, find)) for name in wanted)
+    return {name: each for name, each in found if each}
 
 
 def reserved_names(model: Any) -> set[str]:
@@ -146,7 +151,8 @@ def name_group_terms(terms: list[GroupSpecificTerm], taken: set[str]) -> None:
 
 
 def _normalised(spelling: str) -> str:
-    return ":".join(sorted(spelling.replace(" ", "").split(":")))
+    sides = spelling.replace(" ", "").split("|")
+    return "|".join(":".join(sorted(side.split(":"))) for side in sides)
 
 
 def _is_column(term: Any) -> bool:

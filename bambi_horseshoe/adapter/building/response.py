@@ -93,12 +93,14 @@ def response_component(
     component = factors.evaluate(response)
     component.is_response = True
     if isinstance(model.family, univariate.Bernoulli):
+        _refuse_misspelt(component, response, factors)
         _choose_event(component, response)
     elif response.event is not None:
         raise ValueError(
             f'{response.text}[{response.event}] is a binary response, so pass family="bernoulli".'
         )
     elif isinstance(model.family, (univariate.Categorical, *ORDINAL_FAMILIES)):
+        _refuse_misspelt(component, response, factors)
         _choose_levels(component, response, model)
     elif component.kind == "categoric":
         _refuse_levels(component, response, model.family.name)
@@ -136,6 +138,12 @@ def _weights(weights: Factor, factors: Factors) -> Any:
     return component
 
 
+def _refuse_misspelt(component: Any, response: Factor, factors: Factors) -> None:
+    column = component._intermediate_data
+    if isinstance(column, pd.Series) and response.name not in factors.declared:
+        text.refuse_misspelt_levels(response.name, column)
+
+
 def _choose_event(component: Any, response: Factor) -> None:
     values = component._intermediate_data
     if component.kind == "proportion":
@@ -147,7 +155,6 @@ def _choose_event(component: Any, response: Factor) -> None:
         component._intermediate_data = np.asarray(column, dtype=int)
         return
     _require_variation(response.name, len(levels) > 1)
-    text.refuse_padded_levels(response.name, column)
     if response.event is None:
         raise ValueError(_name_the_event(response, levels))
     spellings = {str(level): level for level in levels}
@@ -180,7 +187,6 @@ def _choose_levels(component: Any, response: Factor, model: Any) -> None:
         return
     component.kind = "categoric"
     component._intermediate_data = column = as_factor(pd.Series(component._intermediate_data))
-    text.refuse_padded_levels(response.name, column)
     levels = column.cat.categories.tolist()
     if len(levels) > text.MAX_SWEPT_LEVELS and 2 * len(levels) > len(column):
         raise ValueError(

@@ -4,10 +4,22 @@ import re
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from ..formulas.syntax import quote
 
 MAX_SWEPT_LEVELS = 50
+# A spelling counts as a slip if another is this many times as common.
+RARER = 4
+
+# What pandas, R, readr and Arrow call an index that was saved as a column.
+_SAVED_INDEX = re.compile(r"Unnamed: \d+(\.\d+)?|(?i:row[._ ]?names?)|\.\.\.1|__index_level_0__")
+_COUNTER = re.compile(
+    r"X(\.\d+)?|.*[a-z](Id|ID)|(?i:\W*(.*[._ ])?id\W*|\W*|level_0|"
+    r"(row|obs|observation|case|record|serial|subject|patient|participant|sample)?[._ ]?"
+    r"(id|index|idx|no|nr|num|number)?[.\s]*)"
+)
+_GENOTYPE = re.compile(r"(?:([^\W\d])[/|]?\1)+")
 
 _SIGNS = r"[-+−–(<>≤≥~'=\"$€£¥\s]*"
 _NUMBER = re.compile(rf"{_SIGNS}[.,]?\d[\d.,'’_\s]*(?:[eE][-+−]?\d+)?[-)%\"$€£¥\s]*")
@@ -19,7 +31,7 @@ _DATE = re.compile(
 
 
 def refuse_misread_text(name: str, column: pd.Series) -> None:
-    """Refuse text that is mostly dates or numbers, or whose levels differ only in spaces."""
+    """Refuse text that is mostly dates or numbers, or whose levels are misspelt."""
     levels = _text_levels(column)
     keep = f"If these are categories, write C({quote(name)}) or pass categorical=[{name!r}]."
     dates = [level for level in levels if _DATE.fullmatch(level)]
@@ -34,17 +46,41 @@ def refuse_misread_text(name: str, column: pd.Series) -> None:
             f"The column {name!r} holds numbers that were read as text. "
             f"{_why_text(levels, numbers)} {keep}"
         )
-    refuse_padded_levels(name, column)
+    refuse_misspelt_levels(name, column)
 
 
-def refuse_padded_levels(name: str, column: pd.Series) -> None:
-    seen: dict[str, str] = {}
-    for level in _text_levels(column):
-        if (twin := seen.setdefault(level.strip(), level)) != level:
+def refuse_misspelt_levels(name: str, column: pd.Series) -> None:
+    """Refuse levels that differ in padding, and a rare spelling of a common word."""
+    counts = {
+        level: n for level, n in column.value_counts().items() if isinstance(level, str) and n
+    }
+    padded: dict[str, str] = {}
+    commonest: dict[str, str] = {}
+    for level, count in counts.items():
+        if (twin := padded.setdefault(level.strip(), level)) != level:
             raise ValueError(
                 f"The column {name!r} has the levels {twin!r} and {level!r}, which differ only in "
                 f"spaces. Merge them with data[{name!r}].str.strip()."
             )
+        twin = commonest.setdefault(word := folded(level), level)
+        is_word = sum(map(str.isalpha, word)) > 1 and not is_genotype(word)
+        if is_word and RARER * count <= counts[twin]:
+            raise ValueError(
+                f"The column {name!r} has {twin!r} in {counts[twin]} rows and {level!r} in "
+                f"{count}, which differ only in case or spaces. Merge them with "
+                f"data[{name!r}].replace({level!r}, {twin!r}). If they do differ, pass "
+                f"categorical=[{name!r}], or for a predictor write C({quote(name)})."
+            )
+
+
+def folded(level: object) -> str:
+    """A level without regard to case and spaces."""
+    return "".join(str(level).split()).casefold()
+
+
+def is_genotype(word: str) -> bool:
+    """Whether folded text is pairs of alleles, as in Aa, A/a or AaBb, where case has a meaning."""
+    return bool(_GENOTYPE.fullmatch(word))
 
 
 def refuse_identifier(name: str, column: pd.Series, swept: bool) -> None:
@@ -61,13 +97,23 @@ def refuse_identifier(name: str, column: pd.Series, swept: bool) -> None:
         )
 
 
+def may_number_rows(name: str) -> bool:
+    return bool(_SAVED_INDEX.fullmatch(name) or _COUNTER.fullmatch(name))
+
+
 def refuse_row_numbers(name: str, column: pd.Series) -> None:
-    """Refuse the index that `to_csv` and R's `write.csv` save as a column without a name."""
-    is_unnamed = re.fullmatch(r"Unnamed: \d+(\.\d+)?", name)
-    if is_unnamed and column.dtype == np.int64 and column.is_unique:
+    """Refuse a table's saved index, and consecutive integers under the name of a counter."""
+    if not is_numeric_dtype(column) or is_bool_dtype(column):
+        return
+    values = np.sort(column.dropna().to_numpy(float))
+    steps = np.diff(values)
+    if len(values) < 3 or (values % 1).any() or not steps.all():
+        return
+    if _SAVED_INDEX.fullmatch(name) or (steps == 1).all():
         raise ValueError(
-            f"The column {name!r} holds the row numbers of a saved table. Read the file with "
-            f"read_csv(index_col=0), or {_leave_out(name)}."
+            f"The column {name!r} holds row numbers, which '.' would make a predictor. Either "
+            f"{_leave_out(name)}, or if it is a file's first column, read the file with "
+            f"read_csv(index_col=0). To keep it, name it: 'y ~ . + {quote(name)}'."
         )
 
 

@@ -88,7 +88,7 @@ class _Point:
         self.inputs = {graph.model[name]: graph.model[name].type() for name in self.values}
 
     def evaluate(self, outputs: dict[str, Any]) -> dict[str, Array]:
-        single = clone_replace(list(outputs.values()), self.inputs)
+        single: list[Any] = clone_replace(list(outputs.values()), self.inputs)
         batches = {
             one: pt.tensor(shape=(None, *one.type.shape), dtype=one.dtype)
             for one in self.inputs.values()

@@ -6,7 +6,7 @@ formulae's own algebra is recursive and quadratic in the number of terms, and ha
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -120,6 +120,34 @@ def describe(formulas: Sequence[str], columns: Sequence[str]) -> Description:
     return Description(response, weights, left, sides, dot, set(dot) - expander.named)
 
 
+def terms_named[T](text: str, find: Callable[[str], T | None]) -> list[T]:
+    """What `find` gives for each term of a piece of formula, such as `(x|g)` or `a*b`.
+
+    The list is empty unless the text is such a piece and all of its terms are found. A group's
+    intercept, which a formula implies, need not be.
+    """
+    try:
+        tree = parse(f"y ~ {text}")[1]
+        # Text such as "a-b" is more likely a misspelt column than a way to say "a".
+        if any(sign == "MINUS" for sign, _ in _operands(tree, "PLUS", "MINUS")):
+            return []
+        terms = _Expander(None).expand(tree)
+    except (ValueError, RecursionError):
+        return []
+    found = [find(_name(product)) for product in terms.common.values()]
+    for effect, grouping in terms.groups.values():
+        term = find(f"{_name(effect) or 1}|{_name(grouping)}")
+        has_slope = any(other and same == grouping for other, same in terms.groups.values())
+        if term is not None or effect or not has_slope:
+            found.append(term)
+    known = [term for term in found if term is not None]
+    return known if len(known) == len(found) else []
+
+
+def _name(product: Product) -> str:
+    return ":".join(factor.name for factor in product)
+
+
 def _left_side(tree: Any, columns: Collection[str]) -> tuple[Factor, Factor | None, str]:
     """Weights are kept apart, so that they go with a response of any form."""
     if not is_call(tree, "weighted"):
@@ -190,8 +218,9 @@ def _limit_terms(count: int) -> None:
 
 
 class _Expander:
-    def __init__(self, columns: Collection[str]) -> None:
-        self.columns = dict.fromkeys(columns)
+    def __init__(self, columns: Collection[str] | None) -> None:
+        """Without `columns`, any name will do."""
+        self.columns = None if columns is None else dict.fromkeys(columns)
         self.dot: list[str] = []
         self.saw_dot = False
         self.named: set[str] = set()
@@ -214,7 +243,8 @@ class _Expander:
             return self.expand(tree.expression)
         if isinstance(tree, expr.Unary) and tree.operator.kind == "PLUS":
             return self.expand(tree.right)
-        if isinstance(tree, expr.Unary) and isinstance(tree.right, expr.Literal):
+        is_minus = isinstance(tree, expr.Unary) and tree.operator.kind == "MINUS"
+        if is_minus and isinstance(tree.right, expr.Literal):
             return Terms().remove(self.expand(tree.right))
         return self._leaf(tree)
 
@@ -248,7 +278,8 @@ class _Expander:
                 f"Only the response can name a level in brackets. For a predictor, write "
                 f"I({quote(name)} == {tree.level.value!r})."
             )
-        require_columns([name], self.columns)
+        if self.columns is not None:
+            require_columns([name], self.columns)
         self.named.add(name)
         return _columns([name])
 
@@ -271,6 +302,8 @@ class _Expander:
             raise _range_error()
         # A range longer than the data is wide must miss a column, so stop there.
         names = _numbered(first.name.lexeme, last.name.lexeme)
+        if self.columns is None:
+            return list(itertools.islice(names, MAX_TERMS + 1))
         found = list(itertools.islice(names, len(self.columns) + 1))
         source = f"The range {first.name.lexeme} + ... + {last.name.lexeme}"
         require_columns(found, self.columns, source)

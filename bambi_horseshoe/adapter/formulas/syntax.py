@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 from formulae import expr
 from formulae.parser import ParseError, Parser
@@ -161,7 +162,7 @@ def _tokens(formula: str) -> Iterator[Token]:
 class _Parser(Parser):
     def multiple_interaction(self) -> Any:
         """Powers bind as in Python and R. formulae reads -x**2 as (-x)**2."""
-        if self.match(["PLUS", "MINUS"]):
+        if self.match(["PLUS", "MINUS", "TILDE"]):
             return expr.Unary(self.previous(), self.multiple_interaction())
         base = self.call()
         if self.match("STAR_STAR"):
@@ -175,8 +176,26 @@ def mul(left: Any, right: Any) -> Any:
 
 
 def pow(left: Any, right: Any) -> Any:
-    return (left * 1.0) ** right
+    power = (left * 1.0) ** right
+    is_whole = type(left) is type(right) is int and right >= 0 and abs(power) < 2**53
+    return int(power) if is_whole else power
+
+
+def invert(flag: Any) -> Any:
+    """Python's own ~ would turn 0 and 1 into -1 and -2."""
+    if not np.isin(flag, (0, 1)).all():
+        raise ValueError("~ takes True and False, or 1 and 0. Compare instead, as in I(x != 2).")
+    return np.equal(flag, 0)
+
+
+class _Negation(LazyOperator):
+    SYMBOLS: ClassVar = {"invert": "~"}
 
 
 class _Resolver(CallResolver):
     BINARY_OPERATORS: ClassVar = {**CallResolver.BINARY_OPERATORS, "STAR": mul, "STAR_STAR": pow}
+
+    def visitUnaryExpr(self, tree: expr.Unary) -> Any:
+        if tree.operator.kind == "TILDE":
+            return _Negation(invert, tree.right.accept(self))
+        return super().visitUnaryExpr(tree)

@@ -6,19 +6,13 @@ from typing import Any
 
 import numpy as np
 from bambi.transformations import c
-from formulae import transforms
 from scipy import special
 
-from .expressions import indicator
+from ..formulas.syntax import invert
+from .expressions import STATEFUL, indicator
+from .whole_columns import recall
 
 NUMPY_FUNCTIONS = ("clip", "column_stack", "digitize", "interp", "isin", "round", "sinc", "where")
-# These remember what they learnt from the training rows.
-STATEFUL = {
-    "center": transforms.Center,
-    "scale": transforms.Scale,
-    "bs": transforms.BSpline,
-    "poly": transforms.Polynomial,
-}
 
 
 @cache
@@ -30,7 +24,9 @@ def _known() -> dict[str, Callable[..., Any]]:
         if isinstance(function, np.ufunc)
     }
     others = {f"numpy.{name}": getattr(np, name) for name in NUMPY_FUNCTIONS}
-    return elementwise | others | {"c": c, "indicator": indicator}
+    return (
+        elementwise | others | {"c": c, "indicator": indicator, "invert": invert, "recall": recall}
+    )
 
 
 def describe_function(function: Any) -> tuple[str, dict[str, Any] | None] | None:

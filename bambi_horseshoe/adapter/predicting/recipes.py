@@ -20,7 +20,7 @@ from .expressions import (
     source,
     translate,
 )
-from .new_data import Column, known_codes, level_codes
+from .new_data import Column, known_codes, level_codes, refuse_misspelt_groups
 
 
 class Factor(NamedTuple):
@@ -65,6 +65,14 @@ class Factor(NamedTuple):
 
     def codes(self, data: pd.DataFrame) -> Array:
         return known_codes(self.raw(data), self.levels or [], self.text)
+
+    def group_codes(self, data: pd.DataFrame) -> Array:
+        """As `codes`, but with -1, -2, ... for new levels."""
+        labels, levels = self.raw(data), self.levels or []
+        codes = level_codes(labels, levels)
+        if codes.min() < 0 and not self.text.startswith("C("):
+            refuse_misspelt_groups(labels[codes < 0], levels, self.text)
+        return codes
 
 
 class Product(NamedTuple):
@@ -139,7 +147,7 @@ class Grouped(NamedTuple):
         return list(dict.fromkeys(":".join(map(str, row)) for row in zip(*labels, strict=True)))
 
     def _codes(self, data: pd.DataFrame) -> Array:
-        return np.array([level_codes(f.raw(data), f.levels or []) for f in self.grouping])
+        return np.array([factor.group_codes(data) for factor in self.grouping])
 
 
 @dataclass(frozen=True, eq=False)

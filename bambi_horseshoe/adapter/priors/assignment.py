@@ -98,7 +98,9 @@ class StatedPriors:
                 f"priors names {listed(unknown)}, but {name} has no such term, and a misspelt "
                 f"term would be shrunk. The model has {listed(near or known, most=10)}."
             )
-        self.terms.update({(name, key): named[spelling] for spelling, key in keys.items()})
+        # A term's own name overrules a piece of formula that includes it.
+        for spelling in sorted(keys, key=lambda spelling: -len(keys[spelling])):
+            self.terms.update({(name, key): named[spelling] for key in keys[spelling]})
 
 
 def _as_dict(priors: Any, argument: str = "priors") -> dict[str, Any]:
