@@ -33,6 +33,8 @@ class Term:
     axes: dict[str, Array] = field(default_factory=dict)
     # The mean of a group-specific term's prior, for each effect; NaN if the mean is sampled.
     prior_mean: Array | None = None
+    # If a posterior holds it as several variables, those terms, with columns counted from its own.
+    pieces: tuple["Term", ...] = ()
 
     @property
     def width(self) -> int:

@@ -24,9 +24,11 @@ type Coding = dict[Factor, bool]
 def common_terms(terms: Terms, factors: Factors) -> list[Any]:
     """The intercept and the common terms, which have their components but no data yet."""
     codings = list(_codings(terms, factors))
-    widths = [[factors.width(*item) for item in coding.items()] for coding in codings]
+    widths = [[factors.width(*item) for item in coding.items()] for coding, _ in codings]
     _require_room("the design matrix", widths, len(factors.data))
-    found = [_term(coding, factors) for coding in codings]
+    found = [_term(coding, factors) for coding, _ in codings]
+    for term, (_, implied) in zip(found, codings, strict=True):
+        term.implied = implied
     return found if terms.intercept is False else [Intercept(), *found]
 
 
@@ -111,10 +113,11 @@ def _common_matrix(terms: list[Any], factors: Factors) -> CommonEffectsMatrix:
     return matrix
 
 
-def _codings(terms: Terms, factors: Factors) -> Iterator[Coding]:
+def _codings(terms: Terms, factors: Factors) -> Iterator[tuple[Coding, bool]]:
     """Code each term so that it repeats nothing that the terms of lower order span.
 
     As in formulae, a term that one coding cannot cover, such as a:b without a, becomes several.
+    All but the last of them are implied, which the second value tells.
     """
     products = list(terms.common.values())
     spans: dict[frozenset[Factor], dict[Product, list[Factor]]] = {frozenset(): {}}
@@ -129,8 +132,10 @@ def _codings(terms: Terms, factors: Factors) -> Iterator[Coding]:
             for product, choices in pick_contrasts(span).items():
                 picked[product] = [dict.fromkeys(numeric, False) | choice for choice in choices]
     for product in products:
-        for choice in picked.get(product) or [dict.fromkeys(product, False)]:
-            yield {factor: choice[factor] for factor in product if factor in choice}
+        choices = picked.get(product) or [dict.fromkeys(product, False)]
+        for choice in choices:
+            coding = {factor: choice[factor] for factor in product if factor in choice}
+            yield coding, choice is not choices[-1]
 
 
 def _term(coding: Coding, factors: Factors, grouping: bool = False) -> Term:

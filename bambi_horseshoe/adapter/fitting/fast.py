@@ -15,7 +15,7 @@ from ...messages import warn
 from ...sampler import sample
 from ...sampler.problem import FAMILY_CODES, Problem, Samples, ScalePrior
 from ..building.names import horseshoe_variables, variable_name
-from ..reading.design import design_of, numpy_family, response_of
+from ..reading.design import design_by_variable, numpy_family, response_of
 from ..reading.draws import to_datatree
 from ..reading.readout import horseshoe_of
 from .fast_priors import NotCovered, group_sd_prior, location_prior, scale_priors
@@ -45,7 +45,7 @@ def prepare(model: Model) -> Prepared:
         raise NotCovered(
             f"this {model.family.name!r} model with the {model.family.link[parent].name} link"
         )
-    design, calibrated = design_of(model), model.horseshoes[family.parent]
+    design, calibrated = design_by_variable(model), model.horseshoes[family.parent]
     columns, group_priors, group_sds = _column_priors(model, design)
     kept, centre, divisor = _scaling(design, calibrated)
     x = design.x if len(kept) == design.x.shape[1] else design.x[:, kept]

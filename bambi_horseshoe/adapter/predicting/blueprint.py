@@ -1,7 +1,8 @@
 """All that prediction needs to know of a model, as plain data that outlives it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,14 @@ class Predictor:
     def select(self, names: Iterable[str]) -> "Predictor":
         terms = side_by_side(select_terms(self.terms, names))
         return replace(self, terms=terms, recipes={t.name: self.recipes[t.name] for t in terms})
+
+    def joined(self, implied: Collection[str]) -> "Predictor":
+        """With each implied term as a part of the one that brought it in."""
+        terms, recipes = join_implied(self.terms, implied), dict(self.recipes)
+        for term in (term for term in terms if term.pieces):
+            *lower, own = (cast(Product, recipes.pop(piece.name)) for piece in term.pieces)
+            recipes[term.name] = own._replace(implied=tuple(lower))
+        return replace(self, terms=terms, recipes=recipes)
 
     def check(self, data: pd.DataFrame) -> pd.DataFrame:
         recipes = [*self.recipes.values(), *self.offsets]
@@ -69,6 +78,28 @@ class Blueprint:
     def select(self, names: Iterable[str]) -> "Blueprint":
         """The intercept, then the named terms in that order."""
         return replace(self, predictor=self.predictor.select(names))
+
+
+def join_implied(terms: tuple[Term, ...], implied: Collection[str]) -> tuple[Term, ...]:
+    """Without its main effects, a:b is coded as b and a:b, which must enter a model together."""
+    joined, run = [], []
+    for term in terms:
+        run.append(term)
+        if term.name not in implied:
+            joined.append(_as_one(run) if len(run) > 1 else term)
+            run = []
+    return tuple(joined)
+
+
+def _as_one(pieces: list[Term]) -> Term:
+    return replace(
+        pieces[-1],
+        columns=slice(pieces[0].columns.start, pieces[-1].columns.stop),
+        labels=tuple(label for piece in pieces for label in piece.labels),
+        constant=all(piece.constant for piece in pieces),
+        axes={},
+        pieces=side_by_side(pieces),
+    )
 
 
 def assemble(terms: tuple[Term, ...], blocks: list[Block], offset: Array) -> Design:

@@ -79,6 +79,7 @@ class Product(NamedTuple):
     """A common term. With no factors it is the intercept."""
 
     factors: tuple[Factor, ...]
+    implied: tuple["Product", ...] = ()  # lower orders that it takes along, whose columns go first
 
     @classmethod
     def of(cls, term: Any, frame: pd.DataFrame) -> "Product":
@@ -93,7 +94,8 @@ class Product(NamedTuple):
 
     def values(self, data: pd.DataFrame) -> Array:
         blocks = [factor.numbers(data) for factor in self.factors]
-        return reduce(_every_product, blocks) if blocks else np.ones((len(data), 1))
+        own = reduce(_every_product, blocks) if blocks else np.ones((len(data), 1))
+        return np.hstack([*(p.values(data) for p in self.implied), own]) if self.implied else own
 
 
 class GroupedRows(NamedTuple):

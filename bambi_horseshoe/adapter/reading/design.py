@@ -1,5 +1,6 @@
 """Read a Bambi model into plain arrays."""
 
+from dataclasses import replace
 from typing import Any
 
 import bambi as bmb
@@ -14,7 +15,7 @@ from ...families import FAMILIES, LINKS, Family, Response
 from ...messages import listed
 from ..building.construction import GroupTerm
 from ..building.names import shown_name, variable_name
-from ..predicting.blueprint import Block, Blueprint, Predictor, assemble
+from ..predicting.blueprint import Block, Blueprint, Predictor, assemble, join_implied
 from ..predicting.expressions import multiplied
 from ..predicting.outcome import Outcome, fitted_frame, fitted_values
 from ..predicting.recipes import Grouped, GroupedRows, Product, Recipe, Smooth
@@ -23,7 +24,18 @@ from ..predicting.recipes import Grouped, GroupedRows, Product, Recipe, Smooth
 def design_of(
     model: bmb.Model, parameter: str | None = None, data: pd.DataFrame | None = None
 ) -> Design:
-    """A parameter's design (the main one's by default), on the model's rows or on new ones."""
+    """A parameter's design (the main one's by default), on the model's rows or on new ones.
+
+    Its terms are those that the formula has.
+    """
+    design = design_by_variable(model, parameter, data)
+    return replace(design, terms=join_implied(design.terms, _implied(model, parameter)))
+
+
+def design_by_variable(
+    model: bmb.Model, parameter: str | None = None, data: pd.DataFrame | None = None
+) -> Design:
+    """The same with a term for each variable of a posterior."""
     if data is not None:
         return predictor_of(model, parameter).design(data)
     return assemble(terms_of(model, parameter), *fitted_blocks(model, parameter))
@@ -60,7 +72,8 @@ def family_of(model: bmb.Model) -> Family:
 def blueprint_of(model: bmb.Model) -> Blueprint:
     family = family_of(model)
     names = [parameter_variable(model, name) for name in (family.parent, *family.parameters)]
-    return Blueprint(family, Outcome.of(model), predictor_of(model), names[0], tuple(names[1:]))
+    predictor = predictor_of(model).joined(_implied(model, None))
+    return Blueprint(family, Outcome.of(model), predictor, names[0], tuple(names[1:]))
 
 
 def predictor_of(model: bmb.Model, parameter: str | None = None) -> Predictor:
@@ -110,6 +123,11 @@ def _family_problem(family: bmb.Family) -> str | None:
 
 def _component(model: bmb.Model, parameter: str | None) -> Any:
     return model.parameters[parameter or model.family.likelihood.parent]
+
+
+def _implied(model: bmb.Model, parameter: str | None) -> set[str]:
+    terms = _component(model, parameter).common_terms.values()
+    return {shown_name(term) for term in terms if getattr(term.term, "implied", False)}
 
 
 def _frame(model: bmb.Model, parameter: str | None) -> pd.DataFrame:

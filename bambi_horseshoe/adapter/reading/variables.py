@@ -140,5 +140,7 @@ def labelled_draws(blueprint: Blueprint, draws: Draws) -> tuple[dict[str, Any], 
         if term.sd_variable and term.name in draws.group_sds:
             add(term.sd_variable, draws.group_sds[term.name], class_axis | effect_axes(term))
         values = draws.coefficients[:, :, term.columns]
-        add(term.variable, values, class_axis | term.axes, swap=len(term.axes) == 2)
+        for piece in term.pieces or [term]:
+            own = values[:, :, piece.columns] if term.pieces else values
+            add(piece.variable, own, class_axis | piece.axes, swap=len(piece.axes) == 2)
     return variables, coords
