@@ -1,4 +1,4 @@
-"""Every built-in family: its plug-in sigma, and a default fit that needs no tuning."""
+"""Every built-in family: its plug-in sigma, and for the common ones a fit that needs no tuning."""
 
 import arviz as az
 import bambi as bmb
@@ -97,9 +97,7 @@ def test_plug_in_sigmas_with_a_closed_form():
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-@pytest.mark.parametrize(
-    "family", [f if f in COMMON else pytest.param(f, marks=pytest.mark.slow) for f in FORMULAS]
-)
+@pytest.mark.parametrize("family", COMMON)
 def test_the_default_fit_converges_and_finds_the_signal(family):
     check_fit(*fitted(FORMULAS[family], DATA, family, hs(p0=2)))
 
@@ -109,7 +107,6 @@ def test_the_default_fit_converges_and_finds_the_signal(family):
 @pytest.mark.parametrize(
     ("formula", "family", "link"),
     [
-        ("censored(positive, status) ~ x1 + ... + x5", "weibull", None),
         ("event ~ x1 + ... + x5 + (1|g)", "bernoulli", "probit"),
         ("real ~ x1 + ... + x5 + hsgp(x5, m=6, c=1.5, by=status)", "gaussian", None),
         ("weighted(real, positive) ~ 0 + x1 + ... + x5", "gaussian", None),

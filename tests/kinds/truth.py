@@ -66,6 +66,18 @@ class Truth:
             others[second] = LINKS[self.kind.link_of(second)].inverse(own)
         return self.family.distribution(self.link.inverse(eta), **others)
 
+    def main_parameter(self, values):
+        """As `predict` gives it: for ordered classes, the probability of each."""
+        if "threshold" in values:
+            return self.distribution(values, self.data).chances
+        return self.link.inverse(self.eta(values, self.data))
+
+    def new_response(self, values, rng, bounded=False):
+        each = self.distribution(values, self.data)
+        if bounded or self.kind.form == "constrained":
+            return each.ppf(rng.uniform(each.cdf(LOWER), each.cdf(UPPER)))
+        return each.rvs(random_state=rng)
+
     def log_likelihood(self, values, weighted=False):
         data, form = self.data, self.kind.form
         each = self.distribution(values, data)
@@ -135,11 +147,8 @@ class Truth:
         return values
 
     def _with_response(self, data, rng):
-        each, form = self.distribution(self.values, data), self.kind.form
-        if form in ("truncated", "constrained"):
-            y = each.ppf(rng.uniform(each.cdf(LOWER), each.cdf(UPPER)))
-        else:
-            y = each.rvs(random_state=rng)
+        form = self.kind.form
+        y = self.new_response(self.values, rng, bounded=form == "truncated")
         data = data.assign(
             n=TRIALS, w=rng.choice([0, 0.5, 1, 2], len(data), p=[0.1, 0.3, 0.4, 0.2])
         )

@@ -13,14 +13,22 @@ from bambi.backend.utils import get_distribution_from_prior
 
 from ...arrays import Array
 from ...limits import require_memory
-from ..reading.design import terms_of
+from ..building.names import variable_name
+from ..reading.design import parameter_variable, terms_of
 from . import nuts
+from .graph import POSITIVE_MEANS, SIGNED_LINKS
 
 # How many values stand for each threshold's own prior.
 PARTICLES = 20_000
 
 
-def prior_predictive(model: Model, draws: int = 500, *args: Any, **kwargs: Any) -> xr.DataTree:
+def prior_predictive(
+    model: Model,
+    draws: int = 500,
+    var_names: list[str] | None = None,
+    omit_offsets: bool = True,
+    random_seed: Any = None,
+) -> xr.DataTree:
     rows, classes = model.response_term.shape[0], len(model.response_term.levels or [None])
     columns = sum(terms_of(model, name)[-1].columns.stop for name in model.conditional_parameters)
     require_memory(
@@ -28,7 +36,30 @@ def prior_predictive(model: Model, draws: int = 500, *args: Any, **kwargs: Any) 
         f"{draws:,} draws from the prior for {rows:,} rows and {columns:,} coefficients",
         "Lower `draws`.",
     )
-    return nuts.prior_predictive(_with_ordered_thresholds(model), draws, *args, **kwargs)
+    if var_names is None or variable_name(model.response_term) in var_names:
+        _require_possible_means(model, draws)
+    ordered = _with_ordered_thresholds(model)
+    return nuts.prior_predictive(ordered, draws, var_names, omit_offsets, random_seed)
+
+
+def _require_possible_means(model: Model, draws: int) -> None:
+    """Under some links it is the likelihood, not the prior, that keeps the mean in its range."""
+    likelihood = model.family.likelihood
+    link, name = (
+        model.family.link[likelihood.parent].name,
+        parameter_variable(model, likelihood.parent),
+    )
+    is_share = likelihood.parent == "p"
+    if link not in SIGNED_LINKS or not (is_share or likelihood.name.endswith(POSITIVE_MEANS)):
+        return
+    with np.errstate(invalid="ignore"):
+        mean = nuts.prior_predictive(model, draws, [name], random_seed=0)["prior"][name].values
+    if not np.all((mean > 0) & (mean < (1 if is_share else np.inf))):
+        raise ValueError(
+            f"Under the {link} link the prior can give a mean that the {model.family.name} family "
+            f"cannot have, so it has no responses to draw. Use the {'logit' if is_share else 'log'} "
+            "link or narrower priors, or pass var_names without the response."
+        )
 
 
 def _with_ordered_thresholds(model: Model) -> Model:

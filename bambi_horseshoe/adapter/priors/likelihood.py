@@ -1,6 +1,7 @@
 """Any Bambi model's likelihood as a NumPy function of its parameters, with nothing compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from types import SimpleNamespace
 from typing import Any
@@ -88,32 +89,36 @@ def _from_graph(model: Model, example: Values) -> LogLikelihood:
     return evaluate
 
 
-def row_information(log_likelihood: LogLikelihood, at: Values, name: str, unit: float) -> Array:
+def row_information(
+    log_likelihood: LogLikelihood, at: Values, name: str, unit: float, weights: Array | None = None
+) -> Array:
     """What each row says about the linear predictor of `name`, averaged over any classes."""
     eta = at[name]
     directions = np.eye(eta.shape[1]) if eta.ndim == 2 else [1.0]
-    return np.mean(
-        [
-            _curvature(lambda step, to=to: log_likelihood(at | {name: eta + step * to}), unit)  # type: ignore[misc]
-            for to in directions
-        ],
-        axis=0,
-    )
+    weights = np.ones(len(eta)) if weights is None else weights
+
+    def along(direction: Any, step: float) -> Array:
+        return log_likelihood(at | {name: eta + step * direction})
+
+    return np.mean([_curvature(partial(along, to), unit, weights) for to in directions], axis=0)
 
 
-def _curvature(along: Callable[[float], Array], unit: float) -> Array:
+def _curvature(along: Callable[[float], Array], unit: float, weights: Array) -> Array:
     centre = along(0.0)
 
-    def differences(step: float) -> tuple[Array, Array]:
-        with np.errstate(invalid="ignore"):
+    def differences(step: float) -> tuple[Array, float]:
+        """Each row's second difference, and the mean squared slope of a row of weight 1."""
+        with np.errstate(invalid="ignore", divide="ignore"):
             up, down = ((along(side * step) - centre) / step for side in (1, -1))
-            bend, square = -(up + down) / step, (up**2 + down**2) / 2
-        return np.where(np.isfinite(bend), bend, 0), np.where(np.isfinite(square), square, 0)
+            bend, square = -(up + down) / step, (up**2 + down**2) / 2 / weights
+        return np.where(np.isfinite(bend), bend, 0), square[
+            np.isfinite(square)
+        ].sum() / weights.sum()
 
-    rough = differences(1e-4 * unit)[1].mean()
+    rough = differences(1e-4 * unit)[1]
     step = STEP * min(unit, rough**-0.5 if rough > 0 else unit)
-    (wide, _), (narrow, squares) = differences(step), differences(step / 2)
+    (wide, _), (narrow, square) = differences(step), differences(step / 2)
     # A density with a kink, such as the Laplace, has no second derivative to go by.
     if wide.sum() > 0 and np.abs(wide - narrow).sum() < 0.05 * wide.sum():
         return (4 * narrow - wide) / 3
-    return np.full_like(squares, squares.mean())
+    return square * weights

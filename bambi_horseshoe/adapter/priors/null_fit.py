@@ -234,7 +234,7 @@ def _noise(
 ) -> Noise:
     unit, family = intercept.unit if intercept else 1.0, numpy_family(model)
     if family is None or family.latent or model.response_term.is_censored:
-        information = row_information(log_likelihood, at, name, unit).sum()
+        information = row_information(log_likelihood, at, name, unit, response.weights).sum()
     else:
         eta, aux = family_arguments(family, at)
         target = family.moments(eta, aux, response.counts)
