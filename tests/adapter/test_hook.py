@@ -47,6 +47,13 @@ def test_models_without_a_horseshoe_are_as_before():
         model.set_priors(common=hs())
 
 
+def test_a_plain_models_namespace_may_hold_a_horseshoe():
+    names = globals() | {"prior": hs()}
+    names["itself"] = names
+    assert type(bmb.Model("y ~ x1", DATA, extra_namespace=names)) is bmb.Model
+    assert type(bmb.Model("y ~ x1", DATA, priors=hs(), extra_namespace=names)) is HorseshoeModel
+
+
 def test_the_callers_names_are_found_and_only_those_are_kept():
     def shifted(x, by):
         return x + by

@@ -100,6 +100,16 @@ def test_an_ordinal_response_without_an_order():
         ("y", "bernoulli", 1, "'y' is constant"),
         ("y[a]", "bernoulli", "a", "'y' is constant"),
         ("p(y, n)", "binomial", 0, "is constant"),
+        ("p(y, n)", "binomial", 5, "is constant"),
+        ("weighted(y, I(y == 1))", "bernoulli", EVENT, "is constant"),
+        ("c(s, f)", "binomial", EVENT, r"no fewer than the successes.*cbind"),
+        ("weighted(s, y)", "gaussian", EVENT - 1, "weight, y, is negative"),
+        ("weighted(s, y)", "gaussian", 0, "zero in every row"),
+        ("weighted(s, 1 / y)", "gaussian", EVENT, "weight, 1 / y, is infinite"),
+        ("weighted(s, y)", "gaussian", np.where(EVENT, "a", "b"), "one number in each row"),
+        ("weighted(s)", "gaussian", EVENT, "the response and its weights"),
+        ("p(weighted(s, y), n)", "binomial", EVENT, "around the whole response"),
+        ("y[yes]", "bernoulli", ["yes", "no"] * 29 + ["Yes", "no"], "'yes' in 29 rows and 'Yes'"),
         ("y", "poisson", EVENT / 2, "whole numbers.*0.5"),
         ("y", "gamma", EVENT, "positive values"),
         ("y", "beta", EVENT, "strictly between"),
@@ -112,3 +122,33 @@ def test_an_ordinal_response_without_an_order():
 def test_refusals(left, family, y, message):
     with pytest.raises(ValueError, match=message):
         model_of(left, family, y)
+
+
+@pytest.mark.parametrize(
+    ("left", "family", "name"),
+    [
+        ("weighted(s, y)", "poisson", "weighted(s, y)"),
+        ("weighted(weights=y, x=s)", "poisson", "weighted(weights=y, x=s)"),
+        ("weighted(s > 2, y * 1)", "binomial", "weighted(s > 2, y * 1)"),
+        ("weighted(cbind(s, n - s), y)", "binomial", "weighted(p(s, n), y)"),
+    ],
+)
+def test_ways_to_write_weights(left, family, name):
+    model = model_of(left, family, EVENT + 1)
+    assert model.response_term.name == name
+    trials = 5 if "cbind" in left else 1
+    assert model.horseshoes[model.family.likelihood.parent].n == trials * (EVENT + 1).sum()
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "link"),
+    [
+        ("p(y, n) ~ x", "binomial", "identity"),
+        ("p(y, n) ~ x", "beta_binomial", None),
+        ("c(y, n) ~ x", "multinomial", None),
+        ("y ~ x + offset(np.log(s + 1))", "poisson", None),
+    ],
+)
+def test_equal_rows_that_still_inform(formula, family, link):
+    model = bmb.Model(formula, DATA.assign(y=2), family, hs(), link)
+    assert 0 < model.horseshoes[model.family.likelihood.parent].sigma < 5

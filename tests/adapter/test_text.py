@@ -1,4 +1,5 @@
 import io
+import warnings
 
 import bambi as bmb
 import numpy as np
@@ -75,3 +76,55 @@ def test_ordinary_factors_pass():
 def test_a_saved_index_is_not_a_predictor():
     with pytest.raises(ValueError, match="index_col=0"):
         bmb.Model("y ~ .", pd.read_csv(io.StringIO(DATA.to_csv())), priors=hs())
+
+
+@pytest.mark.parametrize("name", ["index", "rownames", "id", "ID", "X", "patient_id", "Row No."])
+@pytest.mark.parametrize("first", [0, 1.0, 1001])
+def test_row_numbers_are_not_swept_in(name, first):
+    data = DATA.assign(**{name: first + np.random.default_rng(0).permutation(100)})
+    with pytest.raises(ValueError, match=f"{name!r} holds row numbers"):
+        bmb.Model("y ~ .", data, priors=hs())
+    with pytest.raises(ValueError, match="row numbers"), warnings.catch_warnings(action="ignore"):
+        bmb.Model("y ~ .", data.assign(x1=data.x1.mask(data.x1 > 1)), priors=hs(), dropna=True)
+    assert name in bmb.Model(f"y ~ . + `{name}`", data, priors=hs()).dot
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("year", np.arange(1921, 2021)),
+        ("x", np.arange(100)),
+        ("lipid", np.arange(100)),
+        ("index", np.arange(100) ** 2),
+        ("id", np.arange(100) // 2),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_other_whole_numbers_are(name, values):
+    assert name in bmb.Model("y ~ .", DATA.assign(**{name: values}), priors=hs()).dot
+
+
+@pytest.mark.parametrize("right", [".", "odd", "x1 + (1|odd)", "x1:odd"])
+@pytest.mark.parametrize(
+    ("usual", "slip"), [("Rome", "ROME"), ("no", "No"), ("New York", "new  york"), ("Köln", "KÖLN")]
+)
+def test_a_rare_spelling_of_a_level(right, usual, slip):
+    data = DATA.assign(odd=[usual, "Paris"] * 49 + [slip, "Paris"])
+    with pytest.raises(ValueError, match=f"{usual!r} in 49 rows and {slip!r} in 1"):
+        bmb.Model(f"y ~ {right}", data, priors=hs())
+    assert bmb.Model("y ~ C(odd)", data, priors=hs()).horseshoes["mu"].D == 2
+    assert bmb.Model("y ~ odd", data, priors=hs(), categorical="odd").horseshoes["mu"].D == 2
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["AA"] * 80 + ["Aa"] * 18 + ["aa"] * 2,
+        ["AABB"] * 80 + ["AaBb"] * 18 + ["aabb"] * 2,
+        ["A"] * 80 + ["B"] * 18 + ["b"] * 2,
+        ["Polish", "polish", "other", "other"] * 25,
+    ],
+    ids=lambda levels: levels[0],
+)
+def test_levels_whose_case_has_a_meaning(levels):
+    assert bmb.Model("y ~ odd", DATA.assign(odd=levels), priors=hs()).horseshoes["mu"].D == 2

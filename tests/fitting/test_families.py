@@ -123,6 +123,7 @@ def test_a_horseshoe_on_sigma_has_its_own_tau():
     assert {"hs_tau", "sigma_hs_tau"} <= set(idata.posterior.data_vars)
     assert model.horseshoes["sigma"].sigma == pytest.approx(2**-0.5, rel=1e-3)
     table = summary(model, idata)
+    assert "sigma_Intercept" in table.index
     for name, truth in {"x1": 0.8, "sigma_x3": 0.6, "sigma_x1": 0}.items():
         assert abs(table["mean"][name] - truth) < 3 * table["sd"][name]
 
@@ -149,3 +150,25 @@ def test_a_custom_family():
     expected = np.sqrt(3) * model.null_fit.estimates["s"]
     assert model.horseshoes["mu"].sigma == pytest.approx(expected, rel=0.05)
     check_fit(model, idata)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "family", "y"),
+    [
+        ("psi", "zero_inflated_poisson", 1 + np.arange(ROWS) % 5),
+        ("psi", "hurdle_gamma", MEAN),
+        ("alpha", "negativebinomial", 3 + np.arange(ROWS) % 3),
+        ("nu", "t", np.linspace(-1, 1, ROWS)),
+        ("kappa", "beta_binomial", None),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_further_parameters_prior_stays_off_the_boundary(parameter, family, y):
+    """These data have no zeros, overdispersion or tails, so the likelihood peaks at infinity."""
+    left = "y" if y is not None else "p(y, 8)"
+    formula = bmb.Formula(f"{left} ~ x1 + x2", f"{parameter} ~ x3 + x4")
+    data = X.assign(y=3 + np.arange(ROWS) % 3 if y is None else y)
+    model = bmb.Model(formula, data, family, {"common": hs(p0=1), parameter: hs(p0=1)})
+    prior = model.parameters[parameter].intercept_term.prior.args
+    assert abs(prior["mu"]) < 3 * prior["sigma"]
+    assert model.horseshoes[parameter].tau0 < 10

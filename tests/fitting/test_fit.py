@@ -5,6 +5,7 @@ import time
 import arviz as az
 import bambi as bmb
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given, settings
@@ -213,3 +214,24 @@ def test_ctrl_c_keeps_the_draws_and_leaves_no_thread(monkeypatch):
     assert np.all(idata.posterior["sigma"] > 0)
     assert not [t for t in threading.enumerate() if t.name.startswith("bambi-horseshoe")]
     assert model.fit(progressbar=False).posterior.sizes["draw"] == 1000
+
+
+def test_a_legacy_generator_can_be_the_seed(base):
+    one, two = (base[0].fit(random_seed=np.random.RandomState(1)).posterior for _ in range(2))
+    assert one.dataset.equals(two.dataset)
+
+
+def test_equal_shares_in_every_row():
+    data = pd.DataFrame({"s": [20, 20], "n": 300, "arm": [0, 1]})
+    posterior = fitted("p(s, n) ~ arm", data, "binomial", hs())[1].posterior
+    assert abs(posterior["arm"].mean()) < 0.1
+    assert float(posterior["Intercept"].mean()) == pytest.approx(np.log(20 / 280), abs=0.1)
+
+
+def test_k_fold_when_a_fold_lacks_a_level_and_so_has_too_few_columns_for_p0():
+    data = nine()[["x1", "x3", "y"]].assign(f=["a"] * 50 + ["b"] * 49 + ["c"])
+    model, idata = fitted("y ~ .", data, priors=hs(p0=3))
+    result = selection.cv_varsel(model, idata, cv_method="kfold", random_seed=1)
+    assert result.ranking[:2] == ["x3", "x1"]
+    with pytest.raises(ValueError, match="p0 must lie between"):
+        model.set_priors(hs(p0=4))
