@@ -4,20 +4,37 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.calibration import MODELS, SHAPES, calibrate
+from benchmarks.calibration import MODELS, SHAPES, Model, calibrate
 
-REPEATS = 40
+# Under the benchmark's priors the slab seldom binds, and an error in it takes hundreds of repeats
+# to show. Here it binds nearly every coefficient.
+NARROW = {"global_scale": 3, "slab_scale": 0.2}
+CELLS = {name: (model, 40) for name, model in MODELS.items()} | {
+    "gaussian, narrow slab": (
+        Model("gaussian", "identity", prior=NARROW | {"tau_has_sigma": True}),
+        60,
+    ),
+    "bernoulli, narrow slab": (Model("bernoulli", "logit", prior=NARROW), 40),
+}
+BROKEN = """
+import sys
+from benchmarks.calibration import forget_the_slab
+forget_the_slab()
+import pytest
+pytest.main(["-p", "no:cacheprovider", *sys.argv[1:]])
+"""
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("model", MODELS)
-def test_ranks_are_uniform(model, shape):
-    p_value, worst = calibrate(MODELS[model], SHAPES[shape], REPEATS)
-    assert p_value > 0.01 / (len(MODELS) * len(SHAPES)), worst
+@pytest.mark.parametrize("name", CELLS)
+def test_ranks_are_uniform(name, shape):
+    model, repeats = CELLS[name]
+    p_value, worst = calibrate(model, SHAPES[shape], repeats)
+    assert p_value > 0.01 / (len(CELLS) * len(SHAPES)), f"Not calibrated: {worst}"
 
 
-def test_a_broken_update_is_caught():
-    options = ["--broken", "--models", "gaussian", "--shapes", "tall", "--repeats", "400"]
-    command = [sys.executable, "-m", "benchmarks.calibration", *options]
+def test_a_broken_update_fails_that_test():
+    cells = [f"{__file__}::test_ranks_are_uniform[gaussian, narrow slab-{s}]" for s in SHAPES]
+    command = [sys.executable, "-c", BROKEN, *cells]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert "Not calibrated." in done.stderr
+    assert done.stdout.count("E       AssertionError: Not calibrated") == len(SHAPES)
