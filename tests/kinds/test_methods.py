@@ -88,7 +88,7 @@ def test_the_priors_draws_and_the_graph(kind):
     assert responses.shape[:3] == (1, 20, len(truth.data))
 
 
-@rows(slow=lambda kind: True)
+@rows(where=lambda kind: kind.terms or kind.priors or kind.is_projected, slow=lambda kind: True)
 def test_plot_priors(kind):
     model = Truth(kind).model()
     model.build()
