@@ -107,6 +107,7 @@ def test_an_ordinal_response_without_an_order():
         ("weighted(s, y)", "gaussian", 0, "zero in every row"),
         ("weighted(s, 1 / y)", "gaussian", EVENT, "weight, 1 / y, is infinite"),
         ("weighted(s, y)", "gaussian", np.where(EVENT, "a", "b"), "one number in each row"),
+        ("weighted(s, 2)", "gaussian", EVENT, "must be a column"),
         ("weighted(s)", "gaussian", EVENT, "the response and its weights"),
         ("p(weighted(s, y), n)", "binomial", EVENT, "around the whole response"),
         ("y[yes]", "bernoulli", ["yes", "no"] * 29 + ["Yes", "no"], "'yes' in 29 rows and 'Yes'"),

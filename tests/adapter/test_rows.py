@@ -38,3 +38,36 @@ def test_a_folds_horseshoe_is_calibrated_on_its_own_rows():
     assert on_rows(model, ROWS).horseshoes["mu"].tau0 == pytest.approx(tau0(1, 2, 70))
     assert model.horseshoes["mu"].tau0 == pytest.approx(tau0(1, 3, 100))
     assert not model.parameters["mu"].terms["late"].constant
+
+
+@pytest.mark.parametrize(
+    ("left", "family", "absent"),
+    [
+        ("f", "categorical", "a"),
+        ("f", "cumulative", "b"),
+        ("f", "sratio", "c"),
+        ("f[c]", "bernoulli", "c"),
+    ],
+)
+def test_a_fold_that_lacks_a_class_gets_a_sound_prior(left, family, absent):
+    model = bmb.Model(f"{left} ~ x1 + x2", DATA, family, hs(p0=1))
+    fold = on_rows(model, np.flatnonzero(DATA.f != absent))
+    anchor = fold.parameters.get("threshold") or fold.parameters["p"].intercept_term
+    assert np.abs(anchor.prior.args["mu"]).max() < 3 * anchor.prior.args["sigma"].min()
+    assert 0.1 < fold.horseshoes["p"].tau0 < 2
+    if family == "cumulative":
+        assert np.diff(anchor.prior.args["mu"]) > 0
+
+
+def test_a_fold_that_lacks_a_level_of_a_smooth():
+    model = bmb.Model("y ~ x1 + x2 + hsgp(x3, m=3, c=2, by=g)", DATA, priors=hs(p0=1))
+    fold = on_rows(model, ROWS)
+    np.testing.assert_allclose(design_of(fold, data=DATA).x[ROWS], design_of(fold).x)
+
+
+def test_a_fold_keeps_its_weights_and_the_whole_datas_summaries():
+    data = DATA.assign(w=np.arange(100.0))
+    model = bmb.Model("weighted(y, w) ~ x1 + I(x2 - np.mean(x2))", data, priors=hs(p0=1))
+    whole, fold = design_of(model, data=data), on_rows(model, ROWS)
+    np.testing.assert_array_equal(response_of(fold).weights, ROWS)
+    np.testing.assert_allclose(design_of(fold, data=data).x, whole.x)

@@ -172,3 +172,12 @@ def test_a_further_parameters_prior_stays_off_the_boundary(parameter, family, y)
     prior = model.parameters[parameter].intercept_term.prior.args
     assert abs(prior["mu"]) < 3 * prior["sigma"]
     assert model.horseshoes[parameter].tau0 < 10
+
+
+@pytest.mark.slow
+def test_k_fold_with_weights_and_a_class_that_one_row_has():
+    data = DATA.assign(grade=np.where(X.index == 0, 0.5, DATA.grade), w=1 + np.arange(ROWS) % 2)
+    fit = fitted("weighted(grade, w) ~ x1 + x2 + x3", data, "cumulative", hs(p0=2), cores=1)
+    result = selection.cv_varsel(*fit, cv_method="kfold", K=2, random_seed=1)
+    assert result.ranking[:2] == ["x1", "x2"]
+    assert np.isfinite(result.summary()["elpd"]).all()

@@ -10,6 +10,7 @@ from tests.kinds.table import rows
 from tests.kinds.truth import Truth, each_draw, flat, prepared
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
+BY_ROW = "chain", "draw", "__obs__"
 # The other files of this folder check `fit`, `predict` and `compute_log_likelihood`.
 METHODS = {
     *("fit", "predict", "compute_log_likelihood", "compute_log_prior", "prior_predictive"),
@@ -81,7 +82,7 @@ def test_the_priors_draws_and_the_graph(kind):
     draws = model.prior_predictive(20, random_seed=1)
     prior = draws.prior.to_dataset().rename(first="x1")
     assert np.abs(prior["x2"] - 0.1).max() < 0.05
-    draws["posterior"] = prior
+    draws["posterior"] = prior.assign({kind.parent: prior[kind.parent].transpose(*BY_ROW, ...)})
     for values in each_draw(draws):
         np.testing.assert_allclose(values[kind.parent], truth.main_parameter(values), atol=1e-9)
     (responses,) = draws.prior_predictive.values()

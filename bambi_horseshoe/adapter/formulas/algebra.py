@@ -166,7 +166,9 @@ def _left_side(tree: Any, columns: Collection[str]) -> tuple[Factor, Factor | No
     is_column = isinstance(inner, expr.Variable) and inner.name.lexeme in columns
     if not (is_column or isinstance(inner, expr.Call) or getattr(inner, "level", None)):
         inner = call_of("I", inner)
-    return _response(inner), _call(call_of("I", given[1])), _call(spelt).name
+    if not (weights := _call(call_of("I", given[1]))).variables:
+        raise ValueError("The weights must be a column. For a constant, add one to the data.")
+    return _response(inner), weights, _call(spelt).name
 
 
 def _response(tree: Any) -> Factor:

@@ -173,6 +173,7 @@ class Smooth:
             by = Factor.of_argument(call.kwargs["by"], env, frame)
             by = by.with_levels(term.by_levels.tolist())
             parts = [term.data[term.by == level] for level in range(len(term.by_levels))]
+        parts = [part if len(part) else term.data for part in parts]  # a fold may lack a level
         centre = np.array([(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts])
         divisor = float(term.maximum_distance) if term.scale_predictors else 1.0
         return cls(render(call), inputs, by, centre, np.array(term.L, float), divisor, term.m)

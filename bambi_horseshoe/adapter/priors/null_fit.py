@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from bambi import Model, Prior
 from bambi.backend.utils import get_distribution_from_prior
-from bambi.families.univariate import BinomialBaseFamily
+from bambi.families.univariate import Bernoulli, BinomialBaseFamily
 from bambi.models import ORDINAL_FAMILIES
 from scipy import optimize
 
@@ -101,13 +101,23 @@ def fit_null(model: Model) -> NullFit:
         total = log_likelihood(values(estimates_at(moves))).sum()
         return (total - np.sum((moves / tethers) ** 2) / 2) / len(response.y)
 
-    best = estimates_at(_maximise(objective, origin))
+    # Without a class, as in a fold, the maximum is at infinity. The start gives it a small share.
+    best = estimates_at(origin if _lacks_a_class(model, response) else _maximise(objective, origin))
     _check_support(model, log_likelihood(values(best)))
     noise = {
         name: _noise(model, name, log_likelihood, values(best), response, unknowns.get(name))
         for name in offsets
     }
     return NullFit(best, noise, sample.sd())
+
+
+def _lacks_a_class(model: Model, response: Response) -> bool:
+    y = response.y[response.weights > 0]
+    if y.ndim > 1:
+        return not y.any(axis=0).all()
+    if isinstance(model.family, Bernoulli):
+        return not np.ptp(y)
+    return len(np.unique(y)) < len(model.response_term.levels or ())
 
 
 def offset_of(component: Any) -> Array:
@@ -166,6 +176,8 @@ def _intercept(model: Model, response: Response, sample: _Sample, offset: Array)
     mean = np.average(sample.values, weights=sample.weights * sample.trials)
     if likelihood.name == "VonMises":
         mean = np.angle(sample.weights @ np.exp(1j * sample.values))
+    if isinstance(model.family, Bernoulli) and mean in (0, 1):
+        mean = abs(mean - 0.5 / len(sample.values))
     spread = sample.sd(ddof=1)
     if isinstance(model.family, BinomialBaseFamily) and not np.ptp(sample.values):
         spread = np.sqrt(mean * (1 - mean))  # equal shares still vary from trial to trial
