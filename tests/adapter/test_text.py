@@ -1,4 +1,5 @@
 import io
+import re
 import warnings
 
 import bambi as bmb
@@ -106,11 +107,20 @@ def test_other_whole_numbers_are(name, values):
 
 @pytest.mark.parametrize("right", [".", "odd", "x1 + (1|odd)", "x1:odd"])
 @pytest.mark.parametrize(
-    ("usual", "slip"), [("Rome", "ROME"), ("no", "No"), ("New York", "new  york"), ("Köln", "KÖLN")]
+    ("usual", "slip"),
+    [
+        ("Rome", "ROME"),
+        ("no", "No"),
+        ("New York", "new  york"),
+        ("Köln", "KÖLN"),
+        ("Köln", "Ko\u0308ln"),
+        ("Rome", "Rome."),
+        ("Rome", "Ｒome\u200b"),
+    ],
 )
 def test_a_rare_spelling_of_a_level(right, usual, slip):
     data = DATA.assign(odd=[usual, "Paris"] * 49 + [slip, "Paris"])
-    with pytest.raises(ValueError, match=f"{usual!r} in 49 rows and {slip!r} in 1"):
+    with pytest.raises(ValueError, match=re.escape(f"{usual!r} in 49 rows and {slip!r} in 1")):
         bmb.Model(f"y ~ {right}", data, priors=hs())
     assert bmb.Model("y ~ C(odd)", data, priors=hs()).horseshoes["mu"].D == 2
     assert bmb.Model("y ~ odd", data, priors=hs(), categorical="odd").horseshoes["mu"].D == 2

@@ -1,6 +1,7 @@
 """Columns that would turn into dummies by accident: numbers, dates and identifiers."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -67,15 +68,16 @@ def refuse_misspelt_levels(name: str, column: pd.Series) -> None:
         if is_word and RARER * count <= counts[twin]:
             raise ValueError(
                 f"The column {name!r} has {twin!r} in {counts[twin]} rows and {level!r} in "
-                f"{count}, which differ only in case or spaces. Merge them with "
+                f"{count}, which differ only in case, spaces or the like. Merge them with "
                 f"data[{name!r}].replace({level!r}, {twin!r}). If they do differ, pass "
                 f"categorical=[{name!r}], or for a predictor write C({quote(name)})."
             )
 
 
 def folded(level: object) -> str:
-    """A level without regard to case and spaces."""
-    return "".join(str(level).split()).casefold()
+    """A level without regard to case, spaces, a final full stop and what cannot be seen."""
+    text = "".join(unicodedata.normalize("NFKC", str(level)).split())
+    return "".join(filter(str.isprintable, text)).casefold().removesuffix(".")
 
 
 def is_genotype(word: str) -> bool:
@@ -98,7 +100,7 @@ def refuse_identifier(name: str, column: pd.Series, swept: bool) -> None:
 
 
 def may_number_rows(name: str) -> bool:
-    return bool(_SAVED_INDEX.fullmatch(name) or _COUNTER.fullmatch(name))
+    return bool(_SAVED_INDEX.fullmatch(name) or _COUNTER.fullmatch(name.strip()))
 
 
 def refuse_row_numbers(name: str, column: pd.Series) -> None:
