@@ -31,7 +31,8 @@ class Term:
     sd_variable: str | None = None
     # The variable's own dimensions and their labels. The columns run over them, the last fastest.
     axes: dict[str, Array] = field(default_factory=dict)
-    # The mean of a group-specific term's prior, for each effect; NaN if the mean is sampled.
+    # The mean of a group-specific term's prior, by class and effect; NaN if it is not a number
+    # that the user gave, so that the known groups have to tell it.
     prior_mean: Array | None = None
     # If a posterior holds it as several variables, those terms, with columns counted from its own.
     pieces: tuple["Term", ...] = ()

@@ -53,6 +53,14 @@ def test_new_groups_are_drawn_around_the_priors_mean(mu, expected, tmp_path):
     assert np.diff(mean).item() == pytest.approx(expected, abs=0.05)
 
 
+def test_each_class_has_its_own_mean_for_new_groups():
+    priors = {"common": hs(), "1|h": bmb.Prior("Normal", mu=np.array([2, -1]), sigma=SD)}
+    model = bmb.Model("c ~ 0 + x + (1|h)", DATA, "categorical", priors)
+    small = whole_submodel(model, to_datatree(model, made_up_draws(model, 2000)))
+    eta = small.predict(pd.DataFrame({"x": [0.0], "h": 99}), "linear", random_seed=1)
+    np.testing.assert_allclose(eta.mean(("chain", "draw")), [[2, -1]], atol=0.05)
+
+
 @pytest.mark.parametrize("noncentered", [True, False])
 def test_a_group_priors_mean_is_in_the_priors_draws(noncentered):
     mean = bmb.Prior("Normal", mu=3, sigma=bmb.Prior("HalfNormal", sigma=0.1))

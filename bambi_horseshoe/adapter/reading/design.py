@@ -20,6 +20,9 @@ from ..predicting.expressions import multiplied
 from ..predicting.outcome import Outcome, fitted_frame, fitted_values
 from ..predicting.recipes import Grouped, GroupedRows, Product, Recipe, Smooth
 
+# The priors whose mean is their argument mu.
+AROUND_MU = ("Normal", "StudentT", "Laplace", "Logistic")
+
 
 def design_of(
     model: bmb.Model, parameter: str | None = None, data: pd.DataFrame | None = None
@@ -86,8 +89,9 @@ def predictor_of(model: bmb.Model, parameter: str | None = None) -> Predictor:
 def terms_of(model: bmb.Model, parameter: str | None = None) -> tuple[Term, ...]:
     """The intercept, then the common, smooth and group-specific terms."""
     terms: list[Term] = []
+    has_classes = bool(model.response_term.coords)
     for term in _in_order(_component(model, parameter)):
-        terms.append(_describe(term, terms[-1].columns.stop if terms else 0))
+        terms.append(_describe(term, terms[-1].columns.stop if terms else 0, has_classes))
     return tuple(terms)
 
 
@@ -159,11 +163,11 @@ def _matrix(values: Any, rows: int) -> Array:
     return np.asarray(values, dtype=float).reshape(rows, -1)
 
 
-def _describe(term: Any, start: int) -> Term:
+def _describe(term: Any, start: int, has_classes: bool) -> Term:
     if isinstance(term, HSGPTerm):
         return _describe_smooth(term, start)
     if isinstance(term, GroupSpecificTerm):
-        return _describe_group(term, start)
+        return _describe_group(term, start, has_classes)
     name, variable, labels = shown_name(term), variable_name(term), tuple(term.term.labels)
     return Term(
         name,
@@ -178,7 +182,7 @@ def _describe(term: Any, start: int) -> Term:
     )
 
 
-def _describe_group(term: Any, start: int) -> Term:
+def _describe_group(term: Any, start: int, has_classes: bool) -> Term:
     variable, factor, labels = variable_name(term), term.term.factor.name, tuple(term.term.labels)
     axes = {
         term.alias + dim[dim.rindex("__") :] if term.alias else dim: np.array(levels)
@@ -197,19 +201,20 @@ def _describe_group(term: Any, start: int) -> Term:
         effect=effect,
         sd_variable=f"{variable}_{term.hyperprior_alias.get('sigma', 'sigma')}",
         axes=axes,
-        prior_mean=_prior_mean(term),
+        prior_mean=_prior_mean(term, has_classes),
     )
 
 
-def _prior_mean(term: Any) -> Array | None:
+def _prior_mean(term: Any, has_classes: bool) -> Array | None:
     """Only our own terms have one: by default Bambi leaves the mean out of its graph."""
     if not isinstance(term, GroupTerm) or term.prior is None:
         return None
     mean = term.prior.args.get("mu", 0)
-    if isinstance(mean, bmb.Prior):
+    if term.prior.name not in AROUND_MU or not isinstance(mean, int | np.ndarray | list | tuple):
         return np.array([np.nan])
     # A prior's arrays have the classes last, and draws have them first.
-    return np.atleast_1d(np.asarray(mean, dtype=float)).T if np.any(mean) else None
+    mean = np.array(mean, dtype=float, ndmin=1 + has_classes).T
+    return mean if mean.any() else None
 
 
 def _describe_smooth(term: Any, start: int) -> Term:
