@@ -53,12 +53,13 @@ def _require_possible_means(model: Model, draws: int) -> None:
     if link not in SIGNED_LINKS or not (is_share or likelihood.name.endswith(POSITIVE_MEANS)):
         return
     with np.errstate(invalid="ignore"):
-        mean = nuts.prior_predictive(model, draws, [name], random_seed=0)["prior"][name].values
+        prior = nuts.prior_predictive(model, draws, [name], random_seed=0)["prior"]
+    mean, bounded = prior.variables[name].values, "logit" if is_share else "log"
     if not np.all((mean > 0) & (mean < (1 if is_share else np.inf))):
         raise ValueError(
             f"Under the {link} link the prior can give a mean that the {model.family.name} family "
-            f"cannot have, so it has no responses to draw. Use the {'logit' if is_share else 'log'} "
-            "link or narrower priors, or pass var_names without the response."
+            f"cannot have, so it has no responses to draw. Use the {bounded} link or narrower "
+            "priors, or pass var_names without the response."
         )
 
 
