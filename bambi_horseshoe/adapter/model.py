@@ -139,6 +139,10 @@ class HorseshoeModel(bambi.Model):
         """Sample the prior and the prior predictive as Bambi does, with the same arguments."""
         return prior_draws.prior_predictive(self, *args, **kwargs)
 
+    def graph(self, *args: Any, **kwargs: Any) -> Any:
+        """Draw the PyMC model as Bambi does, with the same arguments."""
+        return bambi.Model.graph(prior_draws.for_picture(self), *args, **kwargs)
+
     def compute_log_prior(self, *args: Any, **kwargs: Any) -> Any:
         """Add the log prior as Bambi does, with the same arguments. It covers every variable."""
         return graph_values.compute_log_prior(self, *args, **kwargs)

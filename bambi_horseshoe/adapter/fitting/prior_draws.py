@@ -1,4 +1,4 @@
-"""`model.prior_predictive`: within the memory, and with ordered thresholds."""
+"""Draws from the prior, which PyMC makes without regard to order, range or memory."""
 
 import copy
 from functools import partial
@@ -16,7 +16,7 @@ from ...limits import require_memory
 from ..building.names import variable_name
 from ..reading.design import parameter_variable, terms_of
 from . import nuts
-from .graph import POSITIVE_MEANS, SIGNED_LINKS
+from .graph import POSITIVE_MEANS, SIGNED_LINKS, is_extended
 
 # How many values stand for each threshold's own prior.
 PARTICLES = 20_000
@@ -42,20 +42,36 @@ def prior_predictive(
     return nuts.prior_predictive(ordered, draws, var_names, omit_offsets, random_seed)
 
 
-def _require_possible_means(model: Model, draws: int) -> None:
-    """Under some links it is the likelihood, not the prior, that keeps the mean in its range."""
+def for_picture(model: Model) -> Model:
+    """PyMC draws from the prior to learn the shapes in a picture, which does not show the link."""
+    if not model.built or is_extended(model) or (bounded := _safer_link(model)) is None:
+        return model
+    changed = copy.copy(model)
+    changed.family = copy.copy(model.family)
+    changed.family.link = model.family.link | {model.family.likelihood.parent: bounded}
+    changed.build()
+    return changed
+
+
+def _safer_link(model: Model) -> str | None:
+    """A link that keeps the mean in its range, if the model's leaves that to the likelihood."""
     likelihood = model.family.likelihood
-    link, name = (
-        model.family.link[likelihood.parent].name,
-        parameter_variable(model, likelihood.parent),
-    )
-    is_share = likelihood.parent == "p"
-    if link not in SIGNED_LINKS or not (is_share or likelihood.name.endswith(POSITIVE_MEANS)):
+    if model.family.link[likelihood.parent].name not in SIGNED_LINKS:
+        return None
+    if likelihood.parent == "p":
+        return "logit"
+    return "log" if likelihood.name.endswith(POSITIVE_MEANS) else None
+
+
+def _require_possible_means(model: Model, draws: int) -> None:
+    if (bounded := _safer_link(model)) is None:
         return
+    parent = model.family.likelihood.parent
+    link, name = model.family.link[parent].name, parameter_variable(model, parent)
     with np.errstate(invalid="ignore"):
         prior = nuts.prior_predictive(model, draws, [name], random_seed=0)["prior"]
-    mean, bounded = prior.variables[name].values, "logit" if is_share else "log"
-    if not np.all((mean > 0) & (mean < (1 if is_share else np.inf))):
+    mean = prior.variables[name].values
+    if not np.all((mean > 0) & (mean < (1 if bounded == "logit" else np.inf))):
         raise ValueError(
             f"Under the {link} link the prior can give a mean that the {model.family.name} family "
             f"cannot have, so it has no responses to draw. Use the {bounded} link or narrower "
