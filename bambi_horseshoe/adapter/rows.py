@@ -14,12 +14,16 @@ from formulae.terms.call_resolver import LazyCall
 
 from ..arrays import Array
 from .building.construction import ShrinkableTerm
+from .building.factors import picklable
 from .formulas.syntax import names_in, walk
 from .model import HorseshoeModel
 
 # Where formulae's and Bambi's objects keep arrays with an entry for each row, and other objects.
 _PER_ROW = ("data", "value", "design_matrix", "group_index", "_data")
-_NESTED = ("term", "_term", "expr", "factor", "response", "_response", "common", "group", "design")
+_NESTED = (
+    *("term", "_term", "expr", "factor", "weights"),
+    *("response", "_response", "common", "group", "design"),
+)
 
 
 def on_rows(model: Model, rows: Array) -> Model:
@@ -97,4 +101,4 @@ def _needed_by(component: Call, columns: Container[str]) -> Environment:
     names = [call.callee.partition(".")[0] for call in calls]
     names += [name for name in names_in(component.call) if name not in columns]
     visible = component.env.namespace
-    return Environment([{name: visible[name] for name in names if name in visible}])
+    return Environment([{name: picklable(visible[name]) for name in names if name in visible}])

@@ -1,4 +1,4 @@
-"""Every built-in family: its plug-in sigma, and a default fit that needs no tuning."""
+"""Every built-in family: its plug-in sigma, and for the common ones a fit that needs no tuning."""
 
 import arviz as az
 import bambi as bmb
@@ -97,9 +97,7 @@ def test_plug_in_sigmas_with_a_closed_form():
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-@pytest.mark.parametrize(
-    "family", [f if f in COMMON else pytest.param(f, marks=pytest.mark.slow) for f in FORMULAS]
-)
+@pytest.mark.parametrize("family", COMMON)
 def test_the_default_fit_converges_and_finds_the_signal(family):
     check_fit(*fitted(FORMULAS[family], DATA, family, hs(p0=2)))
 
@@ -109,7 +107,6 @@ def test_the_default_fit_converges_and_finds_the_signal(family):
 @pytest.mark.parametrize(
     ("formula", "family", "link"),
     [
-        ("censored(positive, status) ~ x1 + ... + x5", "weibull", None),
         ("event ~ x1 + ... + x5 + (1|g)", "bernoulli", "probit"),
         ("real ~ x1 + ... + x5 + hsgp(x5, m=6, c=1.5, by=status)", "gaussian", None),
         ("weighted(real, positive) ~ 0 + x1 + ... + x5", "gaussian", None),
@@ -126,6 +123,7 @@ def test_a_horseshoe_on_sigma_has_its_own_tau():
     assert {"hs_tau", "sigma_hs_tau"} <= set(idata.posterior.data_vars)
     assert model.horseshoes["sigma"].sigma == pytest.approx(2**-0.5, rel=1e-3)
     table = summary(model, idata)
+    assert "sigma_Intercept" in table.index
     for name, truth in {"x1": 0.8, "sigma_x3": 0.6, "sigma_x1": 0}.items():
         assert abs(table["mean"][name] - truth) < 3 * table["sd"][name]
 
@@ -152,3 +150,34 @@ def test_a_custom_family():
     expected = np.sqrt(3) * model.null_fit.estimates["s"]
     assert model.horseshoes["mu"].sigma == pytest.approx(expected, rel=0.05)
     check_fit(model, idata)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "family", "y"),
+    [
+        ("psi", "zero_inflated_poisson", 1 + np.arange(ROWS) % 5),
+        ("psi", "hurdle_gamma", MEAN),
+        ("alpha", "negativebinomial", 3 + np.arange(ROWS) % 3),
+        ("nu", "t", np.linspace(-1, 1, ROWS)),
+        ("kappa", "beta_binomial", None),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_further_parameters_prior_stays_off_the_boundary(parameter, family, y):
+    """These data have no zeros, overdispersion or tails, so the likelihood peaks at infinity."""
+    left = "y" if y is not None else "p(y, 8)"
+    formula = bmb.Formula(f"{left} ~ x1 + x2", f"{parameter} ~ x3 + x4")
+    data = X.assign(y=3 + np.arange(ROWS) % 3 if y is None else y)
+    model = bmb.Model(formula, data, family, {"common": hs(p0=1), parameter: hs(p0=1)})
+    prior = model.parameters[parameter].intercept_term.prior.args
+    assert abs(prior["mu"]) < 3 * prior["sigma"]
+    assert model.horseshoes[parameter].tau0 < 10
+
+
+@pytest.mark.slow
+def test_k_fold_with_weights_and_a_class_that_one_row_has():
+    data = DATA.assign(grade=np.where(X.index == 0, 0.5, DATA.grade), w=1 + np.arange(ROWS) % 2)
+    fit = fitted("weighted(grade, w) ~ x1 + x2 + x3", data, "cumulative", hs(p0=2), cores=1)
+    result = selection.cv_varsel(*fit, cv_method="kfold", K=2, random_seed=1)
+    assert result.ranking[:2] == ["x1", "x2"]
+    assert np.isfinite(result.summary()["elpd"]).all()

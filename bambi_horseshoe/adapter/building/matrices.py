@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
 from formulae.contrasts import pick_contrasts
 from formulae.matrices import CommonEffectsMatrix, DesignMatrices, GroupEffectsMatrix
 from formulae.terms import GroupSpecificTerm, Intercept, Model, Term
-from formulae.utils import get_interaction_matrix
+from formulae.utils import get_interaction_matrix, row_khatri_rao_sparse
 
 from ...limits import require_memory
 from ..formulas.algebra import Factor, Product, Terms
@@ -23,30 +24,60 @@ type Coding = dict[Factor, bool]
 def common_terms(terms: Terms, factors: Factors) -> list[Any]:
     """The intercept and the common terms, which have their components but no data yet."""
     codings = list(_codings(terms, factors))
-    widths = [[factors.width(*item) for item in coding.items()] for coding in codings]
+    widths = [[factors.width(*item) for item in coding.items()] for coding, _ in codings]
     _require_room("the design matrix", widths, len(factors.data))
-    found = [_term(coding, factors) for coding in codings]
+    found = [_term(coding, factors) for coding, _ in codings]
+    for term, (_, implied) in zip(found, codings, strict=True):
+        term.implied = implied
     return found if terms.intercept is False else [Intercept(), *found]
+
+
+class Cells(Term):
+    """A grouping. Of the combinations of its factors' levels, it has those that occur."""
+
+    def __init__(self, factors: Term) -> None:
+        super().__init__()
+        self.components, self.name, self.kind = factors.components, factors.name, factors.kind
+        codes = np.column_stack([part.value.argmax(axis=1) for part in self.components])
+        self.cells, group = np.unique(codes, axis=0, return_inverse=True)
+        self.data = group.reshape(-1, 1) == np.arange(len(self.cells))
+
+    def joined(self, names: list[list[str]]) -> list[str]:
+        """A name for each group, from those of each factor's levels."""
+        return [":".join(map(getitem, names, cell)) for cell in self.cells.tolist()]
+
+    @property
+    def labels(self) -> list[str]:
+        return self.joined([part.labels for part in self.components])
+
+    def eval_new_data(self, data: Any) -> Any:
+        dummies = [part.eval_new_data(data) for part in self.components]
+        return math.prod(each[:, at] for each, at in zip(dummies, self.cells.T, strict=True))
 
 
 def group_terms(terms: Terms, factors: Factors) -> list[GroupSpecificTerm]:
     rows, found = len(factors.data), []
     for (_, key), (effect, grouping) in terms.groups.items():
         full = (frozenset(), key) not in terms.groups
-        widths = [
-            [factors.width(factor, full) for factor in effect],
-            [factors.width(factor, True, grouping=True) for factor in grouping],
-        ]
+        levels = [factors.width(factor, True, grouping=True) for factor in grouping]
+        widths = [[factors.width(factor, full) for factor in effect], *([n] for n in levels)]
+        widths += [[min(math.prod(levels), rows)]] * (len(levels) > 1)
         _require_room(f"the grouping {':'.join(f.name for f in grouping)}", widths, rows)
         left = _term(dict.fromkeys(effect, full), factors) if effect else Intercept()
-        term = GroupSpecificTerm(left, _term(dict.fromkeys(grouping, True), factors, grouping=True))
-        if effect:
-            require_finite(left.name, _values(left, rows), factors.data.index)
-        else:
-            left.set_type(factors.data, factors.env)
         if _is_apart(left):
             raise ValueError(f"{left.name} cannot vary by group. Give it a term of its own.")
-        term.set_data(full)
+        if not effect:
+            left.set_type(factors.data, factors.env)
+        x = _values(left, rows).reshape(rows, -1)
+        require_finite(left.name, x, factors.data.index)
+        # Bambi gives a single numeric effect no dimension, and would broadcast a column.
+        is_numeric = all(part.kind == "numeric" for part in getattr(left, "components", ()))
+        left.data = x[:, 0] if is_numeric and x.shape[1] == 1 else x
+        cells = Cells(_term(dict.fromkeys(grouping, True), factors, grouping=True))
+        term = GroupSpecificTerm(left, cells)
+        term.kind = left.kind
+        term.groups = cells.joined([part.contrast_matrix.labels for part in cells.components])
+        term.data = row_khatri_rao_sparse(x, cells.data.argmax(axis=1), len(term.groups))
         found.append(term)
     return found
 
@@ -82,10 +113,11 @@ def _common_matrix(terms: list[Any], factors: Factors) -> CommonEffectsMatrix:
     return matrix
 
 
-def _codings(terms: Terms, factors: Factors) -> Iterator[Coding]:
+def _codings(terms: Terms, factors: Factors) -> Iterator[tuple[Coding, bool]]:
     """Code each term so that it repeats nothing that the terms of lower order span.
 
     As in formulae, a term that one coding cannot cover, such as a:b without a, becomes several.
+    All but the last of them are implied, which the second value tells.
     """
     products = list(terms.common.values())
     spans: dict[frozenset[Factor], dict[Product, list[Factor]]] = {frozenset(): {}}
@@ -100,8 +132,10 @@ def _codings(terms: Terms, factors: Factors) -> Iterator[Coding]:
             for product, choices in pick_contrasts(span).items():
                 picked[product] = [dict.fromkeys(numeric, False) | choice for choice in choices]
     for product in products:
-        for choice in picked.get(product) or [dict.fromkeys(product, False)]:
-            yield {factor: choice[factor] for factor in product if factor in choice}
+        choices = picked.get(product) or [dict.fromkeys(product, False)]
+        for choice in choices:
+            coding = {factor: choice[factor] for factor in product if factor in choice}
+            yield coding, choice is not choices[-1]
 
 
 def _term(coding: Coding, factors: Factors, grouping: bool = False) -> Term:

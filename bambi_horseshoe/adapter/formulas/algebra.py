@@ -6,7 +6,7 @@ formulae's own algebra is recursive and quadratic in the number of terms, and ha
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,18 @@ from formulae.terms.call_resolver import LazyCall
 
 from ..building.frame import require_columns
 from .spellings import respell_response
-from .syntax import is_binary, is_dots, names_in, parse, quote, render, resolve_call
+from .syntax import (
+    call_of,
+    is_binary,
+    is_call,
+    is_dots,
+    names_in,
+    parse,
+    quote,
+    render,
+    resolve_call,
+    walk,
+)
 
 MAX_TERMS = 100_000
 MAX_ORDER = 10
@@ -81,7 +92,9 @@ class Terms:
 class Description:
     """A model's formulas, written out."""
 
-    response: Factor
+    response: Factor  # without weighted() around it
+    weights: Factor | None
+    left: str  # the name of the whole left-hand side
     sides: list[Terms]  # the main formula first
     dot: list[str]  # the columns that `.` stood for, less those taken out again
     swept: set[str]  # those of them that no formula names
@@ -91,11 +104,11 @@ def describe(formulas: Sequence[str], columns: Sequence[str]) -> Description:
     """Expand the main formula and any further ones against the data's column names."""
     try:
         trees = [parse(formula) for formula in formulas]
-        response = _response(trees[0][0])
+        response, weights, left = _left_side(trees[0][0], columns)
         expander = _Expander(columns)
         sides = [expander.expand(right) for _, right in trees]
         if expander.saw_dot:  # only now is it known which columns have another role
-            taken = expander.roles.union(response.variables)
+            taken = expander.roles.union(response.variables, weights.variables if weights else ())
             expander.dot = [name for name in columns if name not in taken]
             sides = [expander.expand(right) for _, right in trees]
     except RecursionError:
@@ -104,13 +117,69 @@ def describe(formulas: Sequence[str], columns: Sequence[str]) -> Description:
         ) from None
     kept = {factor.name for side in sides for factor in side.predictors() if factor.call is None}
     dot = [name for name in expander.dot if name in kept]
-    return Description(response, sides, dot, set(dot) - expander.named)
+    return Description(response, weights, left, sides, dot, set(dot) - expander.named)
+
+
+def terms_named[T](text: str, find: Callable[[str], T | None]) -> list[T]:
+    """What `find` gives for each term of a piece of formula, such as `(x|g)` or `a*b`.
+
+    The list is empty unless the text is such a piece and all of its terms are found. A group's
+    intercept, which a formula implies, need not be.
+    """
+    try:
+        tree = parse(f"y ~ {text}")[1]
+        # Text such as "a-b" is more likely a misspelt column than a way to say "a".
+        if any(sign == "MINUS" for sign, _ in _operands(tree, "PLUS", "MINUS")):
+            return []
+        terms = _Expander(None).expand(tree)
+    except (ValueError, RecursionError):
+        return []
+    found = [find(_name(product)) for product in terms.common.values()]
+    for effect, grouping in terms.groups.values():
+        term = find(f"{_name(effect) or 1}|{_name(grouping)}")
+        has_slope = any(other and same == grouping for other, same in terms.groups.values())
+        if term is not None or effect or not has_slope:
+            found.append(term)
+    known = [term for term in found if term is not None]
+    return known if len(known) == len(found) else []
+
+
+def _name(product: Product) -> str:
+    return ":".join(factor.name for factor in product)
+
+
+def _left_side(tree: Any, columns: Collection[str]) -> tuple[Factor, Factor | None, str]:
+    """Weights are kept apart, so that they go with a response of any form."""
+    if not is_call(tree, "weighted"):
+        response = _response(respell_response(tree))
+        return response, None, response.name
+    given: dict[Any, Any] = {}
+    for position, argument in enumerate(tree.args):
+        if isinstance(argument, expr.Assign):
+            given[{"x": 0, "weights": 1}.get(argument.name.name.lexeme)] = argument.value
+        else:
+            given[position] = argument
+    if len(tree.args) != 2 or set(given) != {0, 1}:
+        raise ValueError("weighted() takes the response and its weights, as in weighted(y, w).")
+    inner = respell_response(given[0])
+    spelt = expr.Call(tree.callee, [inner if arg is given[0] else arg for arg in tree.args])
+    is_column = isinstance(inner, expr.Variable) and inner.name.lexeme in columns
+    if not (is_column or isinstance(inner, expr.Call) or getattr(inner, "level", None)):
+        inner = call_of("I", inner)
+    if not (weights := _call(call_of("I", given[1]))).variables:
+        raise ValueError("The weights must be a column. For a constant, add one to the data.")
+    return _response(inner), weights, _call(spelt).name
 
 
 def _response(tree: Any) -> Factor:
-    tree = respell_response(tree)
     if isinstance(tree, expr.Call):
-        return _call(tree)
+        response = _call(tree)
+        if any(getattr(node, "callee", None) == "weighted" for node in walk(response.call)):
+            raise ValueError(
+                "weighted() goes once around the whole response, as in "
+                "weighted(censored(y, status), w)."
+            )
+        return response
     if not isinstance(tree, expr.Variable):
         raise ValueError(
             "The response must be one column or one call, such as y, `my y`, log(y), I(a - b) "
@@ -151,8 +220,9 @@ def _limit_terms(count: int) -> None:
 
 
 class _Expander:
-    def __init__(self, columns: Collection[str]) -> None:
-        self.columns = dict.fromkeys(columns)
+    def __init__(self, columns: Collection[str] | None) -> None:
+        """Without `columns`, any name will do."""
+        self.columns = None if columns is None else dict.fromkeys(columns)
         self.dot: list[str] = []
         self.saw_dot = False
         self.named: set[str] = set()
@@ -175,7 +245,8 @@ class _Expander:
             return self.expand(tree.expression)
         if isinstance(tree, expr.Unary) and tree.operator.kind == "PLUS":
             return self.expand(tree.right)
-        if isinstance(tree, expr.Unary) and isinstance(tree.right, expr.Literal):
+        is_minus = isinstance(tree, expr.Unary) and tree.operator.kind == "MINUS"
+        if is_minus and isinstance(tree.right, expr.Literal):
             return Terms().remove(self.expand(tree.right))
         return self._leaf(tree)
 
@@ -209,7 +280,8 @@ class _Expander:
                 f"Only the response can name a level in brackets. For a predictor, write "
                 f"I({quote(name)} == {tree.level.value!r})."
             )
-        require_columns([name], self.columns)
+        if self.columns is not None:
+            require_columns([name], self.columns)
         self.named.add(name)
         return _columns([name])
 
@@ -232,6 +304,8 @@ class _Expander:
             raise _range_error()
         # A range longer than the data is wide must miss a column, so stop there.
         names = _numbered(first.name.lexeme, last.name.lexeme)
+        if self.columns is None:
+            return list(itertools.islice(names, MAX_TERMS + 1))
         found = list(itertools.islice(names, len(self.columns) + 1))
         source = f"The range {first.name.lexeme} + ... + {last.name.lexeme}"
         require_columns(found, self.columns, source)

@@ -20,7 +20,7 @@ from .expressions import (
     source,
     translate,
 )
-from .new_data import Column, known_codes, level_codes
+from .new_data import Column, known_codes, level_codes, refuse_misspelt_groups
 
 
 class Factor(NamedTuple):
@@ -66,11 +66,20 @@ class Factor(NamedTuple):
     def codes(self, data: pd.DataFrame) -> Array:
         return known_codes(self.raw(data), self.levels or [], self.text)
 
+    def group_codes(self, data: pd.DataFrame) -> Array:
+        """As `codes`, but with -1, -2, ... for new levels."""
+        labels, levels = self.raw(data), self.levels or []
+        codes = level_codes(labels, levels)
+        if codes.min() < 0 and not self.text.startswith("C("):
+            refuse_misspelt_groups(labels[codes < 0], levels, self.text)
+        return codes
+
 
 class Product(NamedTuple):
     """A common term. With no factors it is the intercept."""
 
     factors: tuple[Factor, ...]
+    implied: tuple["Product", ...] = ()  # lower orders that it takes along, whose columns go first
 
     @classmethod
     def of(cls, term: Any, frame: pd.DataFrame) -> "Product":
@@ -85,7 +94,8 @@ class Product(NamedTuple):
 
     def values(self, data: pd.DataFrame) -> Array:
         blocks = [factor.numbers(data) for factor in self.factors]
-        return reduce(_every_product, blocks) if blocks else np.ones((len(data), 1))
+        own = reduce(_every_product, blocks) if blocks else np.ones((len(data), 1))
+        return np.hstack([*(p.values(data) for p in self.implied), own]) if self.implied else own
 
 
 class GroupedRows(NamedTuple):
@@ -100,12 +110,16 @@ class Grouped(NamedTuple):
 
     effects: Product
     grouping: tuple[Factor, ...]
+    # (groups, factors): the combinations of levels that are groups. None stands for all of them.
+    cells: Array | None = None
 
     @classmethod
     def of(cls, term: Any, frame: pd.DataFrame) -> "Grouped":
         grouping = [Factor.of(part, frame) for part in term.factor.components]
         return cls(
-            Product.of(term.expr, frame), tuple(f._replace(contrasts=None) for f in grouping)
+            Product.of(term.expr, frame),
+            tuple(factor._replace(contrasts=None) for factor in grouping),
+            getattr(term.factor, "cells", None) if len(grouping) > 1 else None,
         )
 
     @property
@@ -117,18 +131,25 @@ class Grouped(NamedTuple):
         return Product(self.effects.factors + self.grouping).needs()
 
     def values(self, data: pd.DataFrame) -> GroupedRows:
-        levels = [factor.levels or [] for factor in self.grouping]
-        labels = [factor.raw(data) for factor in self.grouping]
-        codes = np.array(list(map(level_codes, labels, levels)))
-        group = np.ravel_multi_index(tuple(codes.clip(0)), [len(known) for known in levels])
-        if (new := (codes < 0).any(axis=0)).any():
+        codes = self._codes(data)
+        if self.cells is None:
+            sizes = [len(factor.levels or ()) for factor in self.grouping]
+            group = np.ravel_multi_index(tuple(codes.clip(0)), sizes)
+        else:
+            known, given = (pd.MultiIndex.from_arrays(list(x)) for x in (self.cells.T, codes))
+            group = known.get_indexer(given)
+        if (new := (codes < 0).any(axis=0) | (group < 0)).any():
             group[new] = -1 - np.unique(codes[:, new], axis=1, return_inverse=True)[1].ravel()
         return GroupedRows(group, self.effects.values(data))
 
-    def names_at(self, data: pd.DataFrame, rows: Array) -> list[str]:
-        """The distinct groups of some rows."""
+    def strangers(self, data: pd.DataFrame) -> list[str]:
+        """The distinct groups with an unseen level. A new combination of known ones has none."""
+        rows = (self._codes(data) < 0).any(axis=0)
         labels = [factor.raw(data)[rows] for factor in self.grouping]
         return list(dict.fromkeys(":".join(map(str, row)) for row in zip(*labels, strict=True)))
+
+    def _codes(self, data: pd.DataFrame) -> Array:
+        return np.array([factor.group_codes(data) for factor in self.grouping])
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +173,7 @@ class Smooth:
             by = Factor.of_argument(call.kwargs["by"], env, frame)
             by = by.with_levels(term.by_levels.tolist())
             parts = [term.data[term.by == level] for level in range(len(term.by_levels))]
+        parts = [part if len(part) else term.data for part in parts]  # a fold may lack a level
         centre = np.array([(part.min(axis=0) + part.max(axis=0)) / 2 for part in parts])
         divisor = float(term.maximum_distance) if term.scale_predictors else 1.0
         return cls(render(call), inputs, by, centre, np.array(term.L, float), divisor, term.m)

@@ -1,5 +1,6 @@
 """Read a Bambi model into plain arrays."""
 
+from dataclasses import replace
 from typing import Any
 
 import bambi as bmb
@@ -12,17 +13,32 @@ from ...arrays import Array
 from ...design import Design, Term
 from ...families import FAMILIES, LINKS, Family, Response
 from ...messages import listed
+from ..building.construction import GroupTerm
 from ..building.names import shown_name, variable_name
-from ..predicting.blueprint import Block, Blueprint, Predictor, assemble
+from ..predicting.blueprint import Block, Blueprint, Predictor, assemble, join_implied
 from ..predicting.expressions import multiplied
 from ..predicting.outcome import Outcome, fitted_frame, fitted_values
 from ..predicting.recipes import Grouped, GroupedRows, Product, Recipe, Smooth
+
+# The priors whose mean is their argument mu.
+AROUND_MU = ("Normal", "StudentT", "Laplace", "Logistic")
 
 
 def design_of(
     model: bmb.Model, parameter: str | None = None, data: pd.DataFrame | None = None
 ) -> Design:
-    """A parameter's design (the main one's by default), on the model's rows or on new ones."""
+    """A parameter's design (the main one's by default), on the model's rows or on new ones.
+
+    Its terms are those that the formula has.
+    """
+    design = design_by_variable(model, parameter, data)
+    return replace(design, terms=join_implied(design.terms, _implied(model, parameter)))
+
+
+def design_by_variable(
+    model: bmb.Model, parameter: str | None = None, data: pd.DataFrame | None = None
+) -> Design:
+    """The same with a term for each variable of a posterior."""
     if data is not None:
         return predictor_of(model, parameter).design(data)
     return assemble(terms_of(model, parameter), *fitted_blocks(model, parameter))
@@ -59,7 +75,8 @@ def family_of(model: bmb.Model) -> Family:
 def blueprint_of(model: bmb.Model) -> Blueprint:
     family = family_of(model)
     names = [parameter_variable(model, name) for name in (family.parent, *family.parameters)]
-    return Blueprint(family, Outcome.of(model), predictor_of(model), names[0], tuple(names[1:]))
+    predictor = predictor_of(model).joined(_implied(model, None))
+    return Blueprint(family, Outcome.of(model), predictor, names[0], tuple(names[1:]))
 
 
 def predictor_of(model: bmb.Model, parameter: str | None = None) -> Predictor:
@@ -72,8 +89,9 @@ def predictor_of(model: bmb.Model, parameter: str | None = None) -> Predictor:
 def terms_of(model: bmb.Model, parameter: str | None = None) -> tuple[Term, ...]:
     """The intercept, then the common, smooth and group-specific terms."""
     terms: list[Term] = []
+    has_classes = bool(model.response_term.coords)
     for term in _in_order(_component(model, parameter)):
-        terms.append(_describe(term, terms[-1].columns.stop if terms else 0))
+        terms.append(_describe(term, terms[-1].columns.stop if terms else 0, has_classes))
     return tuple(terms)
 
 
@@ -111,6 +129,11 @@ def _component(model: bmb.Model, parameter: str | None) -> Any:
     return model.parameters[parameter or model.family.likelihood.parent]
 
 
+def _implied(model: bmb.Model, parameter: str | None) -> set[str]:
+    terms = _component(model, parameter).common_terms.values()
+    return {shown_name(term) for term in terms if getattr(term.term, "implied", False)}
+
+
 def _frame(model: bmb.Model, parameter: str | None) -> pd.DataFrame:
     design = _component(model, parameter).design
     return (design.response or design.common or design.group).data
@@ -140,11 +163,11 @@ def _matrix(values: Any, rows: int) -> Array:
     return np.asarray(values, dtype=float).reshape(rows, -1)
 
 
-def _describe(term: Any, start: int) -> Term:
+def _describe(term: Any, start: int, has_classes: bool) -> Term:
     if isinstance(term, HSGPTerm):
         return _describe_smooth(term, start)
     if isinstance(term, GroupSpecificTerm):
-        return _describe_group(term, start)
+        return _describe_group(term, start, has_classes)
     name, variable, labels = shown_name(term), variable_name(term), tuple(term.term.labels)
     return Term(
         name,
@@ -159,7 +182,7 @@ def _describe(term: Any, start: int) -> Term:
     )
 
 
-def _describe_group(term: Any, start: int) -> Term:
+def _describe_group(term: Any, start: int, has_classes: bool) -> Term:
     variable, factor, labels = variable_name(term), term.term.factor.name, tuple(term.term.labels)
     axes = {
         term.alias + dim[dim.rindex("__") :] if term.alias else dim: np.array(levels)
@@ -178,7 +201,20 @@ def _describe_group(term: Any, start: int) -> Term:
         effect=effect,
         sd_variable=f"{variable}_{term.hyperprior_alias.get('sigma', 'sigma')}",
         axes=axes,
+        prior_mean=_prior_mean(term, has_classes),
     )
+
+
+def _prior_mean(term: Any, has_classes: bool) -> Array | None:
+    """Only our own terms have one: by default Bambi leaves the mean out of its graph."""
+    if not isinstance(term, GroupTerm) or term.prior is None:
+        return None
+    mean = term.prior.args.get("mu", 0)
+    if term.prior.name not in AROUND_MU or not isinstance(mean, int | np.ndarray | list | tuple):
+        return np.array([np.nan])
+    # A prior's arrays have the classes last, and draws have them first.
+    mean = np.array(mean, dtype=float, ndmin=1 + has_classes).T
+    return mean if mean.any() else None
 
 
 def _describe_smooth(term: Any, start: int) -> Term:
