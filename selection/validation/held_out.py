@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bambi_horseshoe.arrays import Array
-from bambi_horseshoe.design import Design, Draws, new_effects
+from bambi_horseshoe.design import Design, Draws, group_means, new_effects
 
 from ..grouping import Grouping
 from ..plan import Advance, Plan, ignore, scaled
@@ -102,7 +102,9 @@ def _redrawn(draws: Draws, design: Design, unseen: Array, rng: np.random.Generat
     """A group without training rows is a new one, and gets stratified effects, in place."""
     for term in (term for term in design.terms if term.kind == "group"):
         sds = draws.group_sds[term.name].reshape(*draws.coefficients.shape[:2], -1)
+        means = group_means(term, draws.coefficients, sds, rng)
         for effect, columns in enumerate(effect_columns(term)):
             new = columns[unseen[columns]]
-            draws.coefficients[..., new] = new_effects(sds[..., [effect]], len(new), rng)
+            spread = new_effects(sds[..., [effect]], len(new), rng)
+            draws.coefficients[..., new] = means[..., [effect]] + spread
     return draws
