@@ -1,13 +1,18 @@
 """Turn a stated prior into numbers, given the columns that it shrinks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array, beyond_rounding, chunks
+from .messages import listed
 from .prior import DEFAULT_GLOBAL_SCALE, Horseshoe, tau0
 from .sampler.problem import Shrinkage
+
+# A coefficient of this many slab scales has a prior chance of about one in a million.
+MOST_SLAB_SCALES = 50
 
 
 class Noise(NamedTuple):
@@ -86,6 +91,30 @@ def calibrate(prior: Horseshoe, x: Array, noise: Noise, centred: bool = True) ->
         divisor=divisor if prior.scaled else np.ones_like(divisor),
         sd=sd,
         live=live,
+    )
+
+
+def check_units(calibrated: Calibrated, labels: Sequence[str]) -> None:
+    """Refuse a prior that is in the data's units by default, if they rule out ordinary effects.
+
+    `labels` names the live columns.
+    """
+    prior = calibrated.prior
+    if prior.p0 is not None or prior.autoscale is not None:
+        return
+    needed = calibrated.unit / calibrated.sd[calibrated.live]
+    beyond = np.flatnonzero(needed > MOST_SLAB_SCALES * prior.slab_scale)
+    if not len(beyond):
+        return
+    worst_first = [labels[j] for j in beyond[np.argsort(-needed[beyond], kind="stable")]]
+    raise ValueError(
+        f"Without p0 or autoscale, {prior.name}() is in the data's units, where it would erase "
+        f"the effect of {listed(worst_first)}: for one sd of {worst_first[0]!r} to move the linear "
+        f"predictor by {calibrated.unit:.3g}, its coefficient would be {needed.max():.3g}, but "
+        f"slab_scale is {prior.slab_scale:g}. Give p0, the number of coefficients that you expect "
+        f"to be far from zero{', in place of global_scale' if prior.global_scale else ''}, or "
+        "autoscale=True. Either makes the prior independent of units. If you do mean the data's "
+        "units, as in rstanarm, give autoscale=False."
     )
 
 

@@ -102,7 +102,9 @@ def hs(
         Hold τ at its scale.
     autoscale : bool, optional
         Apply the prior to standardised columns, with its scales in the unit of the linear
-        predictor. By default it is on with `p0` and off without.
+        predictor. By default it is on with `p0` and off without. With neither, a model is refused
+        if one sd of a column would need a coefficient of over 50 slab scales to move the linear
+        predictor by one unit.
 
     Returns
     -------

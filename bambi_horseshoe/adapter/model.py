@@ -6,7 +6,7 @@ import bambi
 import pandas as pd
 from formulae.environment import Environment
 
-from ..calibration import Calibrated
+from ..calibration import Calibrated, check_units
 from ..messages import listed
 from .building.aliases import translate_aliases
 from .building.construction import add_parameters, read_data, report_constants
@@ -19,6 +19,7 @@ from .predicting import predict
 from .printing import model_text
 from .priors.assignment import StatedPriors, holds_horseshoe
 from .priors.defaults import settle_priors
+from .reading.readout import horseshoe_of
 
 
 class HorseshoeModel(bambi.Model):
@@ -81,6 +82,7 @@ class HorseshoeModel(bambi.Model):
                 f"noncentered names {listed(wrong)}; the parameters are {listed(self.parameters)}."
             )
         self._settle(StatedPriors().updated(self, priors))
+        self._check_units()
         report_constants(self)
 
     def set_priors(
@@ -100,6 +102,7 @@ class HorseshoeModel(bambi.Model):
         before = self._stated
         try:
             self._settle(before.updated(self, priors, common, group_specific))
+            self._check_units()
         except Exception:
             self._settle(before)
             raise
@@ -145,3 +148,7 @@ class HorseshoeModel(bambi.Model):
     def _settle(self, stated: StatedPriors) -> None:
         self.horseshoes = settle_priors(self, stated.apply(self))
         self._stated = stated
+
+    def _check_units(self) -> None:
+        for name, calibrated in self.horseshoes.items():
+            check_units(calibrated, horseshoe_of(self, name).labels)

@@ -36,7 +36,8 @@ def on_rows(model: Model, rows: Array) -> Model:
     fold._response_component = cutter.cut(model._response_component)
     fold._components = {name: cutter.cut(each) for name, each in model.parameters.items()}
     if isinstance(fold, HorseshoeModel):
-        fold.set_priors()
+        # Not `set_priors`: a fold must not fail a check of units that the whole data passed.
+        fold._settle(fold._stated)
     return fold
 
 

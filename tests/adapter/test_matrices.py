@@ -19,7 +19,8 @@ DATA = pd.DataFrame(
 
 
 def matrix(formula, data=DATA):
-    return bmb.Model(formula, data, priors=hs()).parameters["mu"].design.common.design_matrix
+    model = bmb.Model(formula, data, priors=hs(autoscale=False))
+    return model.parameters["mu"].design.common.design_matrix
 
 
 @pytest.mark.parametrize(
