@@ -3,29 +3,17 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from .layout import Layout
-from .state import Block, Pseudo, State, Tuning
-from .surrogate import Surrogate
+from .state import State
 from .sweep import Trace, advance
+from .warmup import Kernel, augmented, improved
 
 # Chains take turns of about this length, so that an interruption finds them level.
 TURN_SECONDS = 0.1
-
-
-class Kernel(NamedTuple):
-    """What `sweep.advance` needs besides the model, in its order."""
-
-    tuning: Tuning
-    block: Block
-    pseudo: Pseudo
-    relevance: Array | None
-    augmented: bool | None
-    surrogate: Surrogate | None
 
 
 class Chains:
@@ -44,6 +32,14 @@ class Chains:
 
     def adapt_at(self, rate: float) -> None:
         self.kernel = self.kernel._replace(tuning=self.kernel.tuning._replace(adaptation=rate))
+
+    def learn(self, values: Array) -> None:
+        self.kernel = improved(self.kernel, self.layout, values)
+
+    def augment(self) -> None:
+        """Give up the surrogate for Pólya-Gamma draws."""
+        self.kernel = augmented(self.kernel)
+        self.compile()
 
     def compile(self) -> None:
         """In the calling thread, where Ctrl-C can reach the compiler."""

@@ -76,6 +76,16 @@ def log_likelihood(data: Likelihood, eta: Array, dispersion: float) -> float:
 
 
 @compiled
+def count_terms(data: Likelihood, alpha: float) -> float:
+    """The rest of the negative binomial's log-likelihood, which depends on alpha alone."""
+    total, base = 0.0, math.lgamma(alpha)
+    for y in data.y:
+        if y > 0:
+            total += math.lgamma(y + alpha) - base
+    return total
+
+
+@compiled
 def accepts(log_ratio: float, rng: np.random.Generator) -> bool:
     """The Metropolis test. NaN is rejected."""
     return rng.random() < math.exp(min(log_ratio, 1.0)) and log_ratio == log_ratio

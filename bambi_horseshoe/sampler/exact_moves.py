@@ -6,7 +6,14 @@ import numpy as np
 
 from . import state as codes
 from .compiling import compiled
-from .densities import accepts, adapted, log_likelihood, log_scale_prior, shrunk_variance
+from .densities import (
+    accepts,
+    adapted,
+    count_terms,
+    log_likelihood,
+    log_scale_prior,
+    shrunk_variance,
+)
 from .state import Likelihood, Priors, State, Tuning
 from .vectors import assign
 
@@ -92,10 +99,7 @@ def update_count_dispersion(
         alpha = state.scales[codes.DISPERSION] * math.exp(jump)
         proposed = log_likelihood(data, state.eta, alpha)
         proposed += log_scale_prior(priors.scales, codes.DISPERSION, alpha)
-        base = math.lgamma(alpha)
-        for y in data.y:
-            if y > 0:
-                proposed += math.lgamma(y + alpha) - base
+        proposed += count_terms(data, alpha)
         accepted = attempt == 0 or accepts(proposed - density, rng)
         if attempt > 0:
             step = adapted(state.steps[DISPERSION_STEP], accepted, tuning.adaptation)

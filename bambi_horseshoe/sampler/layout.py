@@ -1,11 +1,13 @@
 """Arrange a problem as the compiled code wants it, and turn its traces back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array, chunks
 from . import state as codes
+from .least_squares import nearest_columns
 from .linalg import block_diagonal_order
 from .problem import FAMILY_CODES, Problem, Samples, ScalePrior
 from .state import Likelihood, Priors, State
@@ -28,6 +30,15 @@ class Layout:
     @property
     def shrunk(self) -> int:
         return len(self.priors.norms)
+
+    @property
+    def free(self) -> int:
+        return self.columns - self.shrunk
+
+    @cached_property
+    def nearest(self) -> tuple[Array, Array]:
+        """Each shrunk column's most correlated others, and those correlations."""
+        return nearest_columns(self.data.x[self.free :])
 
     @property
     def variables(self) -> int:
@@ -95,6 +106,12 @@ class Layout:
             np.full(steps, 0.3),
             np.ones(1),
         )
+
+    def resume(self, draw: Array, like: State) -> State:
+        """A state at one draw of a trace. What a trace leaves out is copied from `like`."""
+        coefficients, local, scales = self.split(draw)
+        eta = self.data.offset + coefficients @ self.data.x
+        return like._replace(coefficients=coefficients, eta=eta, local=local, scales=scales).copy()
 
 
 def arrange(problem: Problem) -> Layout:

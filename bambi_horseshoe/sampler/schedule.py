@@ -17,11 +17,14 @@ from . import state as codes
 from .chains import Chains
 from .layout import Layout, arrange
 from .problem import Problem, Samples
+from .scouting import in_the_modes
 from .surrogate import LOOSE, UNCORRECTED
 from .sweep import Trace
-from .warmup import augmented, first_kernel, improved, relocated
+from .warmup import first_kernel, relocated
 
 NEWTON_STEPS, FIRST_STAGES, STAGE_DRAWS = 8, (20, 30), 100
+# The rate at which the steps adapt after the first stages.
+ADAPTATION = 0.05
 # Warm-up ends when a stage has this ESS for each chain.
 SETTLED_ESS = 15
 # A surrogate that needs more for each draw fits badly, as near separation.
@@ -54,7 +57,7 @@ def sample(
             runner = Chains(layout, first_kernel(layout), rngs, cores or available_cores())
             runner.compile()
         with progress_bar("Warming up", 1, progressbar) as report:
-            per_effective, work = _warm_up(runner, tune or 0, report)
+            runner, per_effective, work = _warm_up(runner, tune or 0, report)
         share = target_ess / (chains * draws) if target_ess else None
         sweeps, most = _sweeps_per_draw(per_effective, work, share), _most_sweeps(work)
         trace, interrupted = runner.trace(draws), False
@@ -83,40 +86,52 @@ def _check_memory(problem: Problem, chains: int, draws: int) -> None:
     )
 
 
-def _warm_up(runner: Chains, least: int, report: Callable[[float], None]) -> tuple[float, float]:
-    """Double the stages until one mixes. Returns the sweeps per effective draw, and their work."""
+def _warm_up(
+    runner: Chains, least: int, report: Callable[[float], None]
+) -> tuple[Chains, float, float]:
+    """Double the stages until one mixes.
+
+    Returns the chains to go on with, their sweeps per effective draw, and the work in a sweep.
+    """
     layout, chains, share = runner.layout, len(runner.rngs), 1.0
 
-    def stage(draws: int, sweeps: int, adaptation: float) -> Array:
+    def stage(some: Chains, draws: int, sweeps: int, adaptation: float) -> Array:
         nonlocal share
-        runner.adapt_at(adaptation)
-        trace, part = runner.trace(draws), share * min(draws / STAGE_DRAWS, 1) / 4
-        runner.fill(trace, sweeps, lambda added: report(added * part))
+        some.adapt_at(adaptation)
+        trace, part = some.trace(draws), share * min(draws / STAGE_DRAWS, 1) / 4
+        some.fill(trace, sweeps, lambda added: report(added * part))
         share -= part
         return trace.values
 
-    for step in range(NEWTON_STEPS * layout.needs_surrogate):
-        quality = LOOSE if step == NEWTON_STEPS - 1 else UNCORRECTED
-        runner.kernel = relocated(runner.kernel, layout, stage(4, 1, 0.3)[..., 2:], quality)
-    for draws in FIRST_STAGES:
-        runner.kernel = improved(runner.kernel, layout, stage(draws, 1, 0.2)[..., draws // 2 :])
+    def settle(some: Chains) -> Array:
+        for step in range(NEWTON_STEPS * layout.needs_surrogate):
+            quality = LOOSE if step == NEWTON_STEPS - 1 else UNCORRECTED
+            some.kernel = relocated(some.kernel, layout, stage(some, 4, 1, 0.3)[..., 2:], quality)
+        for draws in FIRST_STAGES:
+            some.learn(stage(some, draws, 1, 0.2)[..., draws // 2 :])
+        some.work[:] = 0
+        return stage(some, STAGE_DRAWS, 1, ADAPTATION)
+
+    values = settle(runner)
+    if (moved := in_the_modes(runner, values, settle)) is not None:
+        runner, values = moved, stage(moved, STAGE_DRAWS, 1, ADAPTATION)
     sweeps, done = 1, sum(FIRST_STAGES)
     while True:
-        before = runner.work.sum()
-        values = stage(STAGE_DRAWS, sweeps, 0.05 / math.sqrt(sweeps))
         done += STAGE_DRAWS * sweeps
-        work = (runner.work.sum() - before) / (chains * STAGE_DRAWS * sweeps)
+        work = runner.work.sum() / (chains * STAGE_DRAWS * sweeps)
         ess = _worst_ess(layout, values) / chains
-        runner.kernel = improved(runner.kernel, layout, values)
+        runner.learn(values)
         if done >= least and (ess >= SETTLED_ESS or 2 * sweeps > _most_sweeps(work)):
             break
         sweeps *= 2
         if sweeps > MOST_SURROGATE_SWEEPS and runner.kernel.surrogate and layout.can_augment:
-            runner.kernel, sweeps = augmented(runner.kernel), 1
-            runner.compile()
+            runner.augment()
+            sweeps = 1
+        runner.work[:] = 0
+        values = stage(runner, STAGE_DRAWS, sweeps, ADAPTATION / math.sqrt(sweeps))
     runner.adapt_at(0.0)
     report(share)
-    return sweeps * STAGE_DRAWS / ess, work
+    return runner, sweeps * STAGE_DRAWS / ess, work
 
 
 def _most_sweeps(work: float) -> int:
@@ -132,7 +147,7 @@ def _sweeps_per_draw(per_effective: float, work: float, share: float | None) -> 
 def _worst_ess(layout: Layout, values: Array) -> float:
     """Of the shared scales and the coefficients with the heaviest tails, which mix worst."""
     coefficients, _, scales = layout.split(values)
-    free = layout.columns - layout.shrunk
+    free = layout.free
     sizes = np.abs(coefficients[free:]).mean(axis=(1, 2)) * layout.priors.norms
     watched = [scales, coefficients[:free][-20:], coefficients[free + np.argsort(sizes)[-30:]]]
     return float(ess_bulk(_finite(np.concatenate(watched))).min())

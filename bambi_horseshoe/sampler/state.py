@@ -52,6 +52,9 @@ class State(NamedTuple):
     steps: Array  # proposal sds: a row of `Tuning.moves` each, then two for exact_moves
     effort: Array  # one number: the share of the scales that a surrogate's proposal moves
 
+    def copy(self) -> "State":
+        return State(*(part.copy() for part in self))
+
 
 class Tuning(NamedTuple):
     """What warm-up has learnt, shared by all chains."""

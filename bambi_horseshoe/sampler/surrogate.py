@@ -31,7 +31,7 @@ class Surrogate(NamedTuple):
 
 
 @compiled
-def _log_correction(data: Likelihood, pseudo: Pseudo, eta: Array, dispersion: float) -> float:
+def log_correction(data: Likelihood, pseudo: Pseudo, eta: Array, dispersion: float) -> float:
     total = 0.0
     for i in range(len(eta)):
         residual = pseudo.root_weight[i] * (pseudo.response[i] - eta[i])
@@ -66,7 +66,7 @@ def _slice_ellipse(
 ) -> None:
     """Elliptical slice sampling (Murray, Adams and MacKay 2010), in place."""
     dispersion = state.scales[codes.DISPERSION]
-    level = _log_correction(data, pseudo, current_eta, dispersion) - rng.standard_exponential()
+    level = log_correction(data, pseudo, current_eta, dispersion) - rng.standard_exponential()
     centre = colour(factor, np.zeros(len(current)), 1.0, priors.lead, priors.width)
     other = colour(factor, standard_normal(len(current), rng), 1.0, priors.lead, priors.width)
     centre_eta = block_predictor(data, block, centre, factor.stretch)
@@ -78,7 +78,7 @@ def _slice_ellipse(
         keep, take = math.cos(angle), math.sin(angle)
         for i in range(len(eta)):
             eta[i] = keep * current_eta[i] + take * other_eta[i] + (1 - keep - take) * centre_eta[i]
-        if _log_correction(data, pseudo, eta, dispersion) > level:
+        if log_correction(data, pseudo, eta, dispersion) > level:
             for j in range(len(current)):
                 current[j] = keep * current[j] + take * other[j] + (1 - keep - take) * centre[j]
             assign(current_eta, eta)
@@ -114,8 +114,8 @@ def surrogate_step(
         factor = factorise(data, priors, state, block, tau)
     coefficients = colour(factor, new_noise, 1.0, priors.lead, priors.width)
     eta = block_predictor(data, block, coefficients, factor.stretch)
-    log_ratio = _log_correction(data, pseudo, eta, dispersion)
-    log_ratio -= _log_correction(data, pseudo, state.eta, dispersion)
+    log_ratio = log_correction(data, pseudo, eta, dispersion)
+    log_ratio -= log_correction(data, pseudo, state.eta, dispersion)
     accepted = surrogate.quality == UNCORRECTED or accepts(log_ratio, rng)
     if careful:
         state.effort[0] = min(

@@ -1,16 +1,17 @@
 """What the sampler learns from the data and from warm-up. Only its speed depends on any of it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..arrays import Array, chunks
+from ..arrays import Array
 from . import state as codes
-from .chains import Kernel
 from .layout import Layout
 from .state import Block, Pseudo, Tuning
 from .surrogate import CLOSE, LOOSE, UNCORRECTED, Surrogate
 from .working_set import reweighted
 
-NEIGHBOURS, LEAST_CORRELATION = 8, 0.5
+LEAST_CORRELATION = 0.5
 # A column's extra chance to join the working set, over the share of draws in which it is large.
 RELEVANCE = 2.0
 # The odds that a swap or a leap picks a column for having been large, and not at random.
@@ -20,6 +21,17 @@ HELD_FROM = (0.5, 3.0, np.inf)
 # A surrogate serves as an independence proposal if its log error varies less than this.
 CLOSE_VARIANCE = 0.5
 SURROGATE_DRAWS = 64
+
+
+class Kernel(NamedTuple):
+    """What `sweep.advance` needs besides the model, in its order."""
+
+    tuning: Tuning
+    block: Block
+    pseudo: Pseudo
+    relevance: Array | None
+    augmented: bool | None
+    surrogate: Surrogate | None
 
 
 def first_kernel(layout: Layout) -> Kernel:
@@ -33,12 +45,20 @@ def first_kernel(layout: Layout) -> Kernel:
     relevance = np.zeros(layout.shrunk) if layout.needs_working_set else None
     kernel = Kernel(tuning, block, Pseudo(np.ones(rows), data.y), relevance, None, None)
     if layout.needs_surrogate:
-        start = (data.y + 0.5) / (data.trials + (data.family == codes.LOGISTIC))
-        eta = layout.problem.family.link.predictor(start)
-        return _under(kernel, layout, _parabola(layout, eta, eta, eta, 1.0), UNCORRECTED)
+        return _under(kernel, layout, saturated(layout), UNCORRECTED)
     if data.family == codes.LOGISTIC:
         return augmented(kernel)
     return _under(kernel, layout, kernel.pseudo, None)
+
+
+def saturated(layout: Layout) -> Pseudo:
+    """A gaussian likelihood that needs no fit: each row's, expanded near its own observation."""
+    data = layout.data
+    if data.family == codes.GAUSSIAN:
+        return Pseudo(np.ones(len(data.y)), data.y)
+    start = (data.y + 0.5) / (data.trials + (data.family == codes.LOGISTIC))
+    eta = layout.problem.family.link.predictor(start)
+    return _parabola(layout, eta, eta, eta, 1.0)
 
 
 def augmented(kernel: Kernel) -> Kernel:
@@ -56,8 +76,8 @@ def relocated(kernel: Kernel, layout: Layout, values: Array, quality: int) -> Ke
 
 def improved(kernel: Kernel, layout: Layout, values: Array) -> Kernel:
     """`kernel` after learning from a trace."""
-    coefficients, local, scales = layout.split(values.reshape(len(values), -1))
     if kernel.relevance is not None:
+        _, local, scales = layout.split(values.reshape(len(values), -1))
         tau, sigma = layout.tau_and_sigma(scales)
         odds = (local * (tau / sigma) * layout.priors.norms[:, None]) ** 2
         latest = RELEVANCE * (odds / (4 + odds)).mean(axis=1)
@@ -68,24 +88,41 @@ def improved(kernel: Kernel, layout: Layout, values: Array) -> Kernel:
         kernel = kernel._replace(relevance=relevance, tuning=tuning)
     if kernel.surrogate is None:
         return kernel
-    some = slice(None, None, max(1, coefficients.shape[1] // SURROGATE_DRAWS))
-    eta = layout.data.offset + coefficients[:, some].T @ layout.data.x
-    dispersion = scales[codes.DISPERSION, some]
-    # The three nodes of Gauss-Hermite quadrature, placed by quantile because eta may be skewed.
-    low, middle, high = np.quantile(eta, [0.04, 0.5, 0.96], axis=0)
-    pseudo = _parabola(layout, low, middle, high, float(np.median(dispersion)))
+    eta, dispersion = _some_predictors(layout, values)
+    pseudo, middle = _across(layout, eta, dispersion)
     errors = [
-        (_log_density(layout, one, aux) - _log_density(layout, middle, aux)).sum()
+        (log_density(layout, one, aux) - log_density(layout, middle, aux)).sum()
         + 0.5 * np.sum((pseudo.root_weight * (pseudo.response - one)) ** 2)
         for one, aux in zip(eta[:, None], dispersion, strict=True)
     ]
     return _under(kernel, layout, pseudo, CLOSE if np.var(errors) < CLOSE_VARIANCE else LOOSE)
 
 
+def approximation(layout: Layout, values: Array) -> Pseudo:
+    """A gaussian likelihood that is near the true one over the draws of a trace."""
+    if layout.data.family == codes.GAUSSIAN:
+        return saturated(layout)
+    return _across(layout, *_some_predictors(layout, values))[0]
+
+
+def _some_predictors(layout: Layout, values: Array) -> tuple[Array, Array]:
+    """Eta and the dispersion at a few of a trace's draws."""
+    coefficients, _, scales = layout.split(values.reshape(len(values), -1))
+    some = slice(None, None, max(1, coefficients.shape[1] // SURROGATE_DRAWS))
+    eta = layout.data.offset + coefficients[:, some].T @ layout.data.x
+    return eta, scales[codes.DISPERSION, some]
+
+
+def _across(layout: Layout, eta: Array, dispersion: Array) -> tuple[Pseudo, Array]:
+    """The parabola for these draws of eta, and their median."""
+    # The three nodes of Gauss-Hermite quadrature, placed by quantile because eta may be skewed.
+    low, middle, high = np.quantile(eta, [0.04, 0.5, 0.96], axis=0)
+    return _parabola(layout, low, middle, high, float(np.median(dispersion))), middle
+
+
 def _under(kernel: Kernel, layout: Layout, pseudo: Pseudo, quality: int | None) -> Kernel:
     surrogate = None if quality is None else Surrogate(pseudo, quality)
-    free = layout.columns - layout.shrunk
-    block = reweighted(kernel.block, layout.data, pseudo, free, surrogate is not None)
+    block = reweighted(kernel.block, layout.data, pseudo, layout.free, surrogate is not None)
     return kernel._replace(block=block, pseudo=pseudo, surrogate=surrogate)
 
 
@@ -94,7 +131,7 @@ def _highest(layout: Layout, logistic: float) -> float:
     return logistic if layout.data.family == codes.LOGISTIC else 40.0
 
 
-def _log_density(layout: Layout, eta: Array, dispersion: float) -> Array:
+def log_density(layout: Layout, eta: Array, dispersion: float) -> Array:
     family, eta = layout.problem.family, np.atleast_2d(eta)
     aux = np.full((len(eta), len(family.parameters)), dispersion)
     return family.log_density(eta[:, None], aux, layout.problem.response)
@@ -104,7 +141,7 @@ def _parabola(layout: Layout, low: Array, middle: Array, high: Array, dispersion
     """The gaussian whose log density meets each row's log-likelihood at three values of eta."""
     centre = np.minimum(middle, _highest(layout, np.inf))
     below, above = (middle - low).clip(0.01, 30), (high - middle).clip(0.01, 30)
-    values = _log_density(layout, np.array([centre - below, centre, centre + above]), dispersion)
+    values = log_density(layout, np.array([centre - below, centre, centre + above]), dispersion)
     left, right = (values[1] - values[0]) / below, (values[2] - values[1]) / above
     weight = np.maximum(2 * (left - right) / (below + above), 1e-9)
     return Pseudo(np.sqrt(weight), centre + left / weight - below / 2)
@@ -139,18 +176,10 @@ def _favourites(relevance: Array) -> tuple[Array, Array]:
 
 def _neighbours(layout: Layout) -> Array:
     """Pairs of shrunk columns that are among each other's most correlated."""
-    count = min(NEIGHBOURS, layout.shrunk)
-    nearest = np.full((layout.shrunk, count), -1)
     if not layout.needs_working_set:
-        return nearest
-    columns = layout.data.x[-layout.shrunk :]
-    lengths = np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300)
-    units, own = (columns / lengths).astype(np.float32), np.arange(layout.shrunk)[:, None]
-    for some in chunks(layout.shrunk, layout.shrunk):
-        correlation = units[some] @ units.T
-        np.put_along_axis(correlation, own[some], 0, axis=1)
-        best = np.argpartition(-np.abs(correlation), count - 1, axis=1)[:, :count]
-        chosen = np.take_along_axis(correlation, best, axis=1)
-        nearest[some] = np.where(np.abs(chosen) > LEAST_CORRELATION, best, -1)
+        return np.full((layout.shrunk, 1), -1)
+    nearest, correlations = layout.nearest
+    nearest = np.where(np.abs(correlations) > LEAST_CORRELATION, nearest, -1)
+    own = np.arange(layout.shrunk)[:, None]
     mutual = (nearest >= 0) & (nearest[nearest] == own[:, :, None]).any(axis=2)
     return np.where(mutual, nearest, -1)

@@ -1,0 +1,160 @@
+"""Where the posterior may have modes that a chain would not reach by small steps.
+
+An effect can hide behind a barrier in two ways. It may be so far beyond the prior's scales that
+they must grow together with its lambda. Or it may need several collinear columns to be large at
+once. Least squares shows both, and each way of leaving such effects out is a guess at a mode.
+Both samplers start from these guesses; neither relies on their numbers.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array
+from .least_squares import COLLINEAR, Regression, Subset
+from .problem import Shrinkage
+
+# An effect is far beyond a scale, or a smaller effect, at this many times its size.
+FAR = 3.0
+# Effects are out of tau's reach where, at its prior scale, one fit in this many would have one.
+RARE = 100
+# In standard errors of a lone column: smaller collinear effects grow together by small steps.
+HIDDEN_SIZE = 10.0
+MOST_GUESSES, MOST_PROMISING = 24, 5
+# Fits that differ by less than this many residual variances, summed over the rows, are one.
+SAME_FIT = 9.0
+# In log-likelihood: a guess that is this far behind, even if the prior were free, has no chance.
+HOPELESS = 10.0
+
+
+class Guesses(NamedTuple):
+    """Least-squares fits, the most promising first."""
+
+    coefficients: Array  # (guesses, shrunk columns), with zeros for those left out
+    errors: Array  # (shrunk columns,): standard errors of lone columns, at the best fit
+    promising: int  # how many are worth a visit; the others only mark out regions
+    pulls: Array  # (guesses, shrunk columns): X'X times `coefficients`
+
+    def regions(self, coefficients: Array) -> Array:
+        """For (shrunk columns, ...) values, which guess has the nearest linear predictor."""
+        halves = 0.5 * np.einsum("kj,kj->k", self.pulls, self.coefficients)
+        return np.argmax(coefficients.T @ self.pulls.T - halves, axis=-1).T
+
+    def scales(self, guess: int, prior: Shrinkage, noise: float) -> tuple[float, float, Array]:
+        """Values of tau, the slab and lambda that let a guess's effects escape.
+
+        `noise` is sigma if tau is multiplied by it, and 1 otherwise. The result includes it.
+        """
+        sizes = np.abs(self.coefficients[guess])
+        tau, slab = prior.global_scale * noise, prior.slab_scale
+        if sizes.any() and not prior.fixed_tau:
+            tau = float(np.median(self.errors[sizes > 0]) * np.mean(sizes > 0))
+        if math.isfinite(prior.slab_df):
+            slab = max(slab, sizes.max())
+        return tau, slab, np.maximum(FAR * sizes / tau, 1.0)
+
+
+def guess_modes(
+    common: Array,
+    groups: Any,
+    x: Array,
+    response: Array,
+    rows: float,
+    prior: Shrinkage,
+    nearest: Callable[[], Array],
+) -> Guesses | None:
+    """None if no effect could hide. The columns are weighted, and shaped (columns, rows).
+
+    `common` and `groups`, which may be sparse, are not shrunk, and `x` is. `response` stands for
+    the data on the scale of the linear predictor.
+    """
+    # Free group effects absorb a column that varies between groups, and without them their
+    # variance would drown one that varies within. So look both ways.
+    stack = sparse.vstack if sparse.issparse(groups) else np.vstack
+    frees = [stack([common, groups]), common] if groups.shape[0] else [common]
+    found: list[_Guess] = []
+    suspected: set[int] = set()
+    for free in frees:
+        search = _Search(Regression(free, x, response, rows, nearest), prior, len(x))
+        if not search.suspected <= suspected:
+            suspected |= search.suspected
+            found += search.guesses()
+    if not found:
+        return None
+    coefficients = np.array([guess.coefficients for guess in found])
+    pulls = (coefficients @ x) @ x.T
+    kept: list[int] = []
+    for k in sorted(range(len(found)), key=lambda k: found[k].rank):
+        gaps = np.einsum("kj,kj->k", pulls[kept] - pulls[k], coefficients[kept] - coefficients[k])
+        if np.all(gaps > SAME_FIT * found[k].variance):
+            kept.append(k)
+    if len(kept) == 1:
+        return None
+    errors = np.sqrt(found[kept[0]].variance / np.maximum(np.einsum("ji,ji->j", x, x), 1e-300))
+    promising = min(sum(not found[k].rank[0] for k in kept), MOST_PROMISING)
+    return Guesses(coefficients[kept], errors, promising, pulls[kept])
+
+
+class _Guess(NamedTuple):
+    coefficients: Array
+    variance: float
+    rank: tuple[bool, float]  # whether it is hopeless, and how far it is behind the best
+
+
+class _Search:
+    def __init__(self, regression: Regression, prior: Shrinkage, count: int) -> None:
+        self.regression, self.prior, self.count = regression, prior, count
+        self.full = regression.pruned(np.arange(len(regression.columns)))
+        tau = prior.global_scale * (math.sqrt(self.full.variance) if prior.tau_has_sigma else 1)
+        self.reach = min(prior.slab_scale, RARE * count * tau)
+        hidden = self._hidden(self.full)
+        self.suspected = set(regression.columns[self.full.positions[hidden]].tolist())
+
+    def guesses(self) -> list[_Guess]:
+        """From the full fit down, always going on from the best fit that has not had its turn."""
+        plain = self.regression.pruned(self.full.positions[~self._hidden(self.full)])
+        fits = {fit.positions.tobytes(): fit for fit in (self.full, plain)}
+        waiting = [self.full]
+        while waiting and len(fits) < MOST_GUESSES:
+            waiting.sort(key=self._log_mass)
+            for positions in self._smaller(waiting.pop()):
+                fit = self.regression.pruned(positions)
+                if fits.setdefault(fit.positions.tobytes(), fit) is fit:
+                    waiting.append(fit)
+        best = max(map(self._log_mass, fits.values()))
+        return [self._guess(fit, best) for fit in fits.values()]
+
+    def _guess(self, fit: Subset, best: float) -> _Guess:
+        coefficients = np.zeros(self.count)
+        coefficients[self.regression.columns[fit.positions]] = fit.coefficients
+        rank = fit.gain < best - HOPELESS, best - self._log_mass(fit)
+        return _Guess(coefficients, fit.variance, rank)
+
+    def _hidden(self, fit: Subset) -> Array:
+        return _collinear(fit) | (np.abs(fit.coefficients) > FAR * self.reach)
+
+    def _smaller(self, fit: Subset) -> Iterator[Array]:
+        """The positions without the effects above a gap in size, or without a collinear column."""
+        sizes = np.abs(fit.coefficients)
+        ladder = np.sort(sizes[sizes > FAR * self.reach])
+        for size, below in zip(ladder, [self.reach, *ladder], strict=False):
+            if size > FAR * below:
+                yield fit.positions[sizes < size]
+        most_collinear = np.argsort(fit.lone_errors / fit.errors)
+        for j in most_collinear[_collinear(fit)[most_collinear]][: MOST_GUESSES // 2]:
+            yield np.delete(fit.positions, j)
+
+    def _log_mass(self, fit: Subset) -> float:
+        """Roughly: the gain, less the prior's price for each lambda and for the slab."""
+        sizes = np.abs(fit.coefficients)
+        square, df = (sizes.max(initial=0) / self.prior.slab_scale) ** 2, self.prior.slab_df
+        slab = 0.5 * (square if math.isinf(df) else df * math.log1p(square / df))
+        return fit.gain - np.log1p(self.count * sizes / fit.lone_errors).sum() - slab
+
+
+def _collinear(fit: Subset) -> Array:
+    large = np.abs(fit.coefficients) > HIDDEN_SIZE * fit.lone_errors
+    return large & (fit.lone_errors**2 < COLLINEAR * fit.errors**2)

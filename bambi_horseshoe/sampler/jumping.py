@@ -1,0 +1,155 @@
+"""Chains that jump between the modes of a posterior, so that each gets its right share of draws."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from . import state as codes
+from .chains import Chains
+from .collapsed import relative_variances
+from .densities import accepts
+from .guesses import Guesses
+from .jumps import Mode, log_weight
+from .layout import Layout
+from .least_squares import RIDGE
+from .state import State
+from .sweep import Trace, advance
+from .warmup import Kernel, approximation, augmented, improved
+from .working_set import reweighted
+
+# A mode is described by no fewer draws than this.
+LEAST_DRAWS = 40
+# Added to the sd of a log scale in proposals, which are fitted to few and dependent draws.
+MARGIN = 0.02
+JUMPS_PER_SWEEP = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Basin:
+    """The region of one guess, with the sweeps that suit it and a proposal that aims at it."""
+
+    layout: Layout
+    guesses: Guesses
+    region: int
+    kernel: Kernel
+    example: State  # a state in the region, whose step sizes suit it
+    mode: Mode
+
+    @classmethod
+    def of(
+        cls,
+        layout: Layout,
+        guesses: Guesses,
+        region: int,
+        kernel: Kernel,
+        like: State,
+        draws: Array,
+    ) -> "Basin":
+        """From (variables, draws) in the region. `like` has what a trace leaves out."""
+        kernel = improved(kernel, layout, draws)
+        kernel = kernel._replace(tuning=kernel.tuning._replace(adaptation=0.0))
+        example = layout.resume(draws[:, -1], like)
+        return cls(layout, guesses, region, kernel, example, _mode(layout, kernel, example, draws))
+
+    def log_weight(self, state: State, fresh: bool, rng: np.random.Generator) -> float:
+        """As `jumps.log_weight`, for the posterior within the region."""
+        weight = log_weight(self.layout.data, self.layout.priors, self.mode, state, fresh, rng)
+        inside = self.guesses.regions(state.coefficients[self.layout.free :]) == self.region
+        return weight if inside else -math.inf
+
+
+class JumpingChains(Chains):
+    """Each draw follows some jumps, and then the sweeps of every basin in turn.
+
+    A basin's sweeps are exact everywhere, but may only be quick at home. Choosing them by the
+    state would bias the draws.
+    """
+
+    def __init__(self, basins: list[Basin], rngs: list[np.random.Generator], cores: int) -> None:
+        super().__init__(basins[0].layout, basins[0].kernel, rngs, cores)
+        self.basins, self.guesses = basins, basins[0].guesses
+        # If the jumps should fail, R-hat sees the chains in different modes.
+        self.states = [basins[chain % len(basins)].example.copy() for chain in range(len(rngs))]
+
+    def learn(self, values: Array) -> None:
+        regions = self.guesses.regions(values[self.layout.free : self.layout.columns])
+        for k, old in enumerate(self.basins):
+            if (draws := values[:, regions == old.region]).shape[1] >= LEAST_DRAWS:
+                self.basins[k] = Basin.of(
+                    self.layout, self.guesses, old.region, old.kernel, old.example, draws
+                )
+
+    def augment(self) -> None:
+        self.basins = [replace(basin, kernel=augmented(basin.kernel)) for basin in self.basins]
+        super().augment()
+
+    def compile(self) -> None:
+        super()._advance(self.trace(0), 0, 0, 1)
+
+    def _advance(self, trace: Trace, chain: int, until: int, sweeps: int) -> None:
+        model, rng = self.layout, self.rngs[chain]
+        one = self.trace(1)._replace(stop=trace.stop)
+        while trace.filled[chain] < until:
+            self._jump(chain, JUMPS_PER_SWEEP * sweeps, trace.stop)
+            for basin in self.basins:
+                own = {"steps": basin.example.steps.copy(), "effort": basin.example.effort.copy()}
+                state, one.filled[chain] = self.states[chain]._replace(**own), 0
+                advance(model.data, model.priors, *basin.kernel, state, one, chain, 1, sweeps, rng)
+            if trace.stop[0]:
+                return
+            trace.values[:, chain, trace.filled[chain]] = one.values[:, chain, 0]
+            trace.filled[chain] += 1
+
+    def _jump(self, chain: int, attempts: int, stop: Array) -> None:
+        """Independence Metropolis steps between the basins, which leave the posterior invariant.
+
+        The basin to aim at is drawn evenly, so a step is accepted by the ratio of the two weights.
+        No jump enters or leaves a region without a basin.
+        """
+        state, rng = self.states[chain], self.rngs[chain]
+        region = self.guesses.regions(state.coefficients[self.layout.free :])
+        home = next((basin for basin in self.basins if basin.region == region), None)
+        if home is None:
+            return
+        weight, spare = home.log_weight(state, False, rng), state.copy()
+        for _ in range(attempts):
+            target = self.basins[int(rng.random() * len(self.basins))]
+            if target is not home and not stop[0]:
+                proposed = target.log_weight(spare, True, rng)
+                if accepts(proposed - weight, rng):
+                    home, weight, state, spare = target, proposed, spare, state
+        self.states[chain] = state
+
+
+def _mode(layout: Layout, kernel: Kernel, example: State, draws: Array) -> Mode:
+    data, priors = layout.data, layout.priors
+    sampled = np.flatnonzero(priors.scales[:, 0] != codes.FIXED)
+    logs = np.log(layout.split(draws)[2][sampled])
+    centre = logs.mean(axis=1)
+    covariance = (logs.T - centre).T @ (logs.T - centre) / logs.shape[1]
+    covariance += np.diag(MARGIN**2 + 0.1 * covariance.diagonal())
+    pseudo = approximation(layout, draws)
+    typical = layout.resume(np.median(draws, axis=1), example)
+    variances = relative_variances(typical, priors, data.family, np.arange(layout.shrunk))
+    response = pseudo.root_weight * (pseudo.response - data.offset)
+    information, score = _evidence(data.x * pseudo.root_weight, response, variances, layout.free)
+    block = reweighted(kernel.block, data, pseudo, layout.free, False)
+    return Mode(sampled, centre, np.linalg.cholesky(covariance), information, score, pseudo, block)
+
+
+def _evidence(x: Array, response: Array, variances: Array, free: int) -> tuple[Array, Array]:
+    """Each shrunk column's information and score, with the other large columns integrated out."""
+    own = np.maximum(np.einsum("ji,ji->j", x, x), 1e-300)
+    large = np.flatnonzero((variances * own > 1) | (np.arange(len(x)) < free))
+    cross = x[large] @ x.T
+    precision = 1 / variances[large] + RIDGE * own[large]
+    covariance = np.linalg.inv(cross[:, large] + np.diag(precision))
+    mean = covariance @ (x[large] @ response)
+    information = own - np.einsum("lj,lj->j", cross, covariance @ cross)
+    score = x @ response - mean @ cross
+    # A large column's own prior has to be taken out again.
+    information[large] = 1 / covariance.diagonal() - precision
+    score[large] = mean / covariance.diagonal()
+    return np.maximum(information, RIDGE * own)[free:], score[free:]

@@ -1,0 +1,147 @@
+"""Send chains to the guesses at other modes, and keep the modes that have some mass."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from ..arrays import Array
+from . import state as codes
+from .chains import Chains
+from .guesses import Guesses, guess_modes
+from .jumping import LEAST_DRAWS, Basin, JumpingChains
+from .layout import Layout
+from .least_squares import EXACT, free_coefficients
+from .state import State
+from .surrogate import UNCORRECTED
+from .warmup import first_kernel, log_density, relocated, saturated
+
+SCOUTS = 3
+# A mode with a smaller share of the mass would not get one of the usual 4,000 draws.
+NEGLIGIBLE_MASS = 1e-4
+# Proposals, and draws, whose weights bound a mode's mass.
+PROPOSALS, DRAWS = 200, 20
+# Where a scout's negative binomial alpha may start.
+ALPHAS = np.logspace(-2, 6, 17)
+
+
+def in_the_modes(home: Chains, values: Array, settle: Callable[[Chains], Array]) -> Chains | None:
+    """Chains to replace `home`, whose trace is `values`; or None if it can reach every mode.
+
+    `settle` takes new chains through the first stages of warm-up, and returns their trace.
+    """
+    layout = home.layout
+    if (guesses := _guesses(layout)) is None:
+        return None
+    parties = [(home, values)]
+    visited = _visited_by_all(guesses, layout, values)
+    (rng,) = home.rngs[0].spawn(1)
+    for guess in range(guesses.promising):
+        if guess not in visited:
+            scouts = _scouts(home, guesses, guess, rng)
+            parties.append((scouts, settle(scouts)))
+    if set.intersection(*(_visited_by_all(guesses, layout, trace) for _, trace in parties)):
+        return None
+    basins = _with_mass(_basins(guesses, parties), rng)
+    if len(basins) > 1:
+        return JumpingChains(basins, home.rngs, home.cores)
+    if not basins:
+        return None
+    moved = Chains(layout, basins[0].kernel, home.rngs, home.cores)
+    moved.states = [basins[0].example.copy() for _ in home.rngs]
+    return moved
+
+
+def _weighted(layout: Layout) -> tuple[Array, Array]:
+    """The columns and response of a least-squares problem that resembles the likelihood."""
+    data, pseudo = layout.data, saturated(layout)
+    return data.x * pseudo.root_weight, pseudo.root_weight * (pseudo.response - data.offset)
+
+
+def _guesses(layout: Layout) -> Guesses | None:
+    x, response = _weighted(layout)
+    free, grouped = x[: layout.free], layout.priors.free_scale_index >= 0
+    return guess_modes(
+        free[~grouped],
+        free[grouped],
+        x[layout.free :],
+        response,
+        layout.data.observations,
+        layout.problem.shrinkage,
+        lambda: layout.nearest[0],
+    )
+
+
+def _regions(guesses: Guesses, layout: Layout, values: Array) -> Array:
+    return guesses.regions(values[layout.free : layout.columns])
+
+
+def _visited_by_all(guesses: Guesses, layout: Layout, values: Array) -> set[int]:
+    return set.intersection(*map(set, _regions(guesses, layout, values).tolist()))
+
+
+def _scouts(home: Chains, guesses: Guesses, guess: int, rng: np.random.Generator) -> Chains:
+    layout = home.layout
+    scouts = Chains(layout, first_kernel(layout), rng.spawn(SCOUTS), home.cores)
+    start = _start(layout, guesses, guess)
+    scouts.states = [layout.resume(start, state) for state in scouts.states]
+    if layout.needs_surrogate:
+        scouts.kernel = relocated(scouts.kernel, layout, start[:, None, None], UNCORRECTED)
+    return scouts
+
+
+def _start(layout: Layout, guesses: Guesses, guess: int) -> Array:
+    """A guess as a draw, with every scale at a value that suits its coefficients."""
+    data, priors, shrunk = layout.data, layout.priors, guesses.coefficients[guess]
+    x, response = _weighted(layout)
+    free, residual = x[: layout.free], response - shrunk @ x[layout.free :]
+    coefficients = np.concatenate([free_coefficients(free, residual[None])[0], shrunk])
+    squares = max(np.sum((response - coefficients @ x) ** 2), EXACT * (response @ response))
+    scales = priors.scales[:, 2].copy()
+    sampled = priors.scales[:, 0] != codes.FIXED
+    if sampled[codes.DISPERSION] and data.family == codes.GAUSSIAN:
+        scales[codes.DISPERSION] = math.sqrt(squares / data.observations)
+    elif sampled[codes.DISPERSION]:
+        eta = data.offset + coefficients @ data.x
+        fits = [log_density(layout, eta, alpha).sum() for alpha in ALPHAS]
+        scales[codes.DISPERSION] = ALPHAS[np.argmax(fits)]
+    for index in codes.FIRST_GROUP + np.flatnonzero(sampled[codes.FIRST_GROUP :]):
+        scales[index] = coefficients[: layout.free][priors.free_scale_index == index].std() or 1.0
+    noise = scales[codes.DISPERSION] if priors.tau_has_sigma else 1.0
+    tau, scales[codes.SLAB], local = guesses.scales(guess, layout.problem.shrinkage, noise)
+    scales[codes.TAU] = tau / noise if sampled[codes.TAU] else scales[codes.TAU]
+    return np.concatenate([coefficients, local, scales])
+
+
+def _basins(guesses: Guesses, parties: list[tuple[Chains, Array]]) -> list[tuple[Basin, Array]]:
+    """Each region in which the chains have stayed, with the draws of the party that stayed most."""
+    layout = parties[0][0].layout
+    regions = [_regions(guesses, layout, values) for _, values in parties]
+    basins = []
+    for region in range(len(guesses.coefficients)):
+        party = int(np.argmax([np.mean(each == region) for each in regions]))
+        (chains, values), inside = parties[party], regions[party] == region
+        if inside.sum() >= LEAST_DRAWS:
+            like, draws = chains.states[inside.sum(axis=1).argmax()], values[:, inside]
+            basins.append((Basin.of(layout, guesses, region, chains.kernel, like, draws), draws))
+    return basins
+
+
+def _with_mass(basins: list[tuple[Basin, Array]], rng: np.random.Generator) -> list[Basin]:
+    """The heaviest first. One is left out only if even its upper bound is negligible."""
+    if len(basins) < 2:
+        return [basin for basin, _ in basins]
+    low, high = np.transpose([_log_mass_bounds(basin, draws, rng) for basin, draws in basins])
+    least = low.max() + math.log(NEGLIGIBLE_MASS)
+    return [basins[k][0] for k in np.argsort(-high) if high[k] >= least]
+
+
+def _log_mass_bounds(basin: Basin, draws: Array, rng: np.random.Generator) -> tuple[float, float]:
+    """By Jensen's inequality, the weights of proposals err low and those of draws err high."""
+    spare: State = basin.example.copy()
+    proposed = [basin.log_weight(spare, True, rng) for _ in range(PROPOSALS)]
+    low = float(special.logsumexp(proposed)) - math.log(PROPOSALS)
+    some = draws.T[:: draws.shape[1] // DRAWS]
+    drawn = [basin.log_weight(basin.layout.resume(each, spare), False, rng) for each in some]
+    return low, max(low, float(np.median(drawn)))
