@@ -43,12 +43,11 @@ class Guesses(NamedTuple):
         halves = 0.5 * np.einsum("kj,kj->k", self.pulls, self.coefficients)
         return np.argmax(coefficients.T @ self.pulls.T - halves, axis=-1).T
 
-    def scales(self, guess: int, prior: Shrinkage, noise: float) -> tuple[float, float, Array]:
-        """Values of tau, the slab and lambda that let a guess's effects escape.
+    def scales(self, sizes: Array, prior: Shrinkage, noise: float) -> tuple[float, float, Array]:
+        """Values of tau, the slab and lambda that let coefficients of these sizes escape.
 
         `noise` is sigma if tau is multiplied by it, and 1 otherwise. The result includes it.
         """
-        sizes = np.abs(self.coefficients[guess])
         tau, slab = prior.global_scale * noise, prior.slab_scale
         if sizes.any() and not prior.fixed_tau:
             tau = float(np.median(self.errors[sizes > 0]) * np.mean(sizes > 0))

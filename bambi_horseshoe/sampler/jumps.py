@@ -26,7 +26,7 @@ from .densities import (
 )
 from .state import Block, Likelihood, Priors, Pseudo, State
 from .surrogate import log_correction
-from .vectors import add_scaled, assign, inner
+from .vectors import add_scaled, inner
 from .working_set import reweighted
 
 # Of the proposal for the shared scales, whose tails must outlast the posterior's.

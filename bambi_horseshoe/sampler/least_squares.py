@@ -16,7 +16,7 @@ SIGNIFICANT = 4.0
 # Of each column's sum of squares. It lets copies of a column be factorised, and no more.
 RIDGE = 1e-13
 # The ridge on unshrunk columns, among which the groups always add up to the intercept.
-FREE_RIDGE = 1e-6
+FREE_RIDGE = 1e-10
 # A residual sum of squares below this share of the total is rounding error.
 EXACT = 1e-12
 # All columns are fitted at once up to this many, and up to this share of the rows.
@@ -54,7 +54,7 @@ class Regression:
         both -= free_coefficients(free, both) @ free
         lengths = np.einsum("ji,ji->j", both, both)
         # Columns that the free ones explain would be left with the ridge's error alone.
-        self.columns = np.flatnonzero((lengths > FREE_RIDGE * before)[:-1])
+        self.columns = np.flatnonzero((lengths > EXACT * before)[:-1])
         self.rows = max(rows - free.shape[0], 1)
         if len(self.columns) > min(MOST_COLUMNS, MOST_COLUMNS_PER_ROW * self.rows):
             chosen = _forward(both[:-1], both[-1], self.rows, nearest())

@@ -13,7 +13,6 @@ from .guesses import Guesses, guess_modes
 from .jumping import LEAST_DRAWS, Basin, JumpingChains
 from .layout import Layout
 from .least_squares import EXACT, free_coefficients
-from .state import State
 from .surrogate import UNCORRECTED
 from .warmup import first_kernel, log_density, relocated, saturated
 
@@ -108,8 +107,9 @@ def _start(layout: Layout, guesses: Guesses, guess: int) -> Array:
         scales[codes.DISPERSION] = ALPHAS[np.argmax(fits)]
     for index in codes.FIRST_GROUP + np.flatnonzero(sampled[codes.FIRST_GROUP :]):
         scales[index] = coefficients[: layout.free][priors.free_scale_index == index].std() or 1.0
+    prior = layout.problem.shrinkage
     noise = scales[codes.DISPERSION] if priors.tau_has_sigma else 1.0
-    tau, scales[codes.SLAB], local = guesses.scales(guess, layout.problem.shrinkage, noise)
+    tau, scales[codes.SLAB], local = guesses.scales(np.abs(shrunk), prior, noise)
     scales[codes.TAU] = tau / noise if sampled[codes.TAU] else scales[codes.TAU]
     return np.concatenate([coefficients, local, scales])
 
@@ -139,7 +139,7 @@ def _with_mass(basins: list[tuple[Basin, Array]], rng: np.random.Generator) -> l
 
 def _log_mass_bounds(basin: Basin, draws: Array, rng: np.random.Generator) -> tuple[float, float]:
     """By Jensen's inequality, the weights of proposals err low and those of draws err high."""
-    spare: State = basin.example.copy()
+    spare = basin.example.copy()
     proposed = [basin.log_weight(spare, True, rng) for _ in range(PROPOSALS)]
     low = float(special.logsumexp(proposed)) - math.log(PROPOSALS)
     some = draws.T[:: draws.shape[1] // DRAWS]

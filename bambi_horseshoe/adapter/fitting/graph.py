@@ -115,7 +115,7 @@ class Predictor(DistributionalComponent):
                 self.output += pt.dot(self._columns(term), builder.build(bmb_model))
         if (calibrated := self.calibrated) is not None:
             x = (columns_of(shrunk_terms(self.component)) - calibrated.centre) / calibrated.divisor
-            x = np.ascontiguousarray(x[:, calibrated.live])
+            self.shrunk_columns = x = np.ascontiguousarray(x[:, calibrated.live])
             self.coefficients = self._horseshoe(pymc_backend, calibrated, x)
             self.output += pt.dot(x, self.coefficients)
 

@@ -1,7 +1,6 @@
 """NUTS on the horseshoe's graph, tuned by a pilot run and repeated with more care if need be."""
 
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,18 @@ import xarray as xr
 from bambi import Model
 
 from ...arrays import Array
-from ...diagnostics import MIN_ESS
+from ...diagnostics import MIN_ESS, ConvergenceWarning
 from ...limits import require_memory
 from ...messages import listed, warn
 from ...threads import available_cores
 from ..building.names import variable_name
-from ..priors.likelihood import fixed_values, pointwise, row_information
 from ..reading.draws import fingerprint
 from .convergence import problem_with
 from .graph import Backend, Graph, Rescaled, lowest_name
 from .graph_draws import SAMPLE_DIMS, as_bambi
-from .nuts_runs import PILOT_DRAWS, NutpieRuns, PyMCRuns
+from .nuts_modes import find_modes
+from .nuts_probe import Probe
+from .nuts_runs import PILOT_DRAWS, NutpieRuns, PyMCRuns, Runs
 
 # Each is tried if the one before has diverged.
 TARGET_ACCEPTS = (0.9, 0.98, 0.995, 0.999)
@@ -81,21 +81,27 @@ def run_nuts(
     settings, graph = _nuts_settings(options), Graph(model)
     _check_memory(graph, chains, draws + tune)
     runs, rng = _runs(graph, method, options), np.random.default_rng(seed)
-    targets = [settings["target_accept"]] if "target_accept" in settings else list(TARGET_ACCEPTS)
-    inform, thinning = _informer(graph), 1
-    say = _log.debug if options["quiet"] else _log.info
-    idata = runs.pilot(int(rng.integers(2**31)))
+    idata, probe = runs.pilot(int(rng.integers(2**31))), Probe(graph)
     if idata["posterior"].sizes["draw"] < PILOT_DRAWS:
         raise KeyboardInterrupt
+    # Starting values for each chain are a choice of modes.
+    modes = find_modes(runs, probe, idata) if isinstance(runs.given, dict) else None
+    targets = [settings["target_accept"]] if "target_accept" in settings else list(TARGET_ACCEPTS)
+    run, thinning = modes.run if modes else runs.run, 1
+    say = _log.debug if options["quiet"] else _log.info
     while True:
-        inform(idata)
+        if not modes:
+            probe.inform(probe.some_draws(idata))
         settings["target_accept"] = targets[0]
-        idata = runs.run(draws * thinning, tune, chains, int(rng.integers(2**31)), settings)
+        idata = run(draws * thinning, tune, chains, int(rng.integers(2**31)), settings)
         sizes = idata["posterior"].sizes
         if (sizes["chain"], sizes["draw"]) != (chains, draws * thinning):
             warn("Sampling was interrupted. The result holds the draws made so far.")
             return _tidied(graph, idata, 1, runs.name)
         result = _tidied(graph, idata, thinning, runs.name)
+        if modes and (problem := modes.problem(idata)):
+            warn(problem, ConvergenceWarning)
+            return result
         work = _steps(idata) * (graph.work + STEP_WORK)
         if work > MOST_WORK or {"callback", "trace", "step"} & set(options):
             return result
@@ -119,16 +125,16 @@ def _check_memory(graph: Graph, chains: int, draws: int) -> None:
     )
 
 
-def _runs(graph: Graph, method: str | None, options: dict[str, Any]) -> NutpieRuns | PyMCRuns:
-    start = _starting_values(graph, options.pop("initvals", None))
+def _runs(graph: Graph, method: str | None, options: dict[str, Any]) -> Runs:
+    start, given = _starting_values(graph), _given_values(graph, options.pop("initvals", None))
     options.setdefault("cores", available_cores())
     if (
         method in (None, "nutpie")
         and set(options) <= NutpieRuns.OPTIONS
-        and isinstance(start, dict)
+        and isinstance(given, dict)
     ):
-        return NutpieRuns(graph, start, options)
-    return PyMCRuns(graph, method or "pymc", start, options)
+        return NutpieRuns(graph, start, given, options)
+    return PyMCRuns(graph, method or "pymc", start, given, options)
 
 
 def _nuts_settings(options: dict[str, Any]) -> dict[str, Any]:
@@ -178,25 +184,7 @@ def _without_offsets(group: xr.Dataset) -> xr.Dataset:
     return group.drop_vars([name for name in group.data_vars if str(name).endswith("_offset")])
 
 
-def _informer(graph: Graph) -> Callable[[xr.DataTree], None]:
-    """Measure each row's information at some draws. The intercept-only fit understates it."""
-    spec, values_at = graph.spec, _parameter_values(graph)
-
-    def inform(idata: xr.DataTree) -> None:
-        free = [idata["posterior"].variables[rv.name].values for rv in graph.model.free_RVs]
-        chains, count = free[0].shape[:2]
-        picks = [(i % chains, count - 1 - i * count // 8) for i in range(8)]
-        points = [values_at(*(values[pick] for values in free)) for pick in picks]
-        log_likelihood = pointwise(spec, points[0])
-        for name, predictor in graph.distributional_components.items():
-            unit = spec.null_fit.noise[name].unit
-            rows = np.median([row_information(log_likelihood, at, name, unit) for at in points], 0)
-            predictor.inform(np.maximum(rows, 1e-3 * np.abs(rows).mean()))
-
-    return inform
-
-
-def _starting_values(graph: Graph, given: Any) -> Any:
+def _starting_values(graph: Graph) -> dict[str, Array]:
     """The intercepts start at the null fit. A flat prior's zero would break an inverse link."""
     spec, start = graph.spec, {}
     for name, component in spec.conditional_parameters.items():
@@ -206,29 +194,16 @@ def _starting_values(graph: Graph, given: Any) -> Any:
                 start[variable.name] = spec.null_fit.estimates[name]
             elif lowest_name(term) in graph.model.named_vars:
                 start[lowest_name(term)] = spec.null_fit.estimates[name]
+    return start
+
+
+def _given_values(graph: Graph, given: Any) -> Any:
+    """The user's `initvals` by name: a dictionary, or one for each chain."""
     each = given if isinstance(given, list | tuple) else [given]
     free = [variable.name for variable in graph.model.free_RVs]
     if unknown := [n for own in each for n in own or () if getattr(n, "name", n) not in free]:
         raise ValueError(
             f"initvals cannot start {listed(unknown)}: NUTS samples only {listed(free, 12)}."
         )
-    merged = [start | (own or {}) for own in each]
-    return merged if each is given else merged[0]
-
-
-def _parameter_values(graph: Graph) -> Callable[..., dict[str, Array]]:
-    """From values of the free variables to the linear predictors and the other parameters."""
-    fixed = fixed_values(graph.spec)
-    outputs = {name: part.output for name, part in graph.components.items() if name not in fixed}
-    function = pm.compile(
-        graph.model.free_RVs, list(outputs.values()), mode="FAST_COMPILE", on_unused_input="ignore"
-    )
-    rows = graph.spec.response_term.shape[0]
-
-    def values(*free: Array) -> dict[str, Array]:
-        found = dict(zip(outputs, function(*free), strict=True))
-        for name in graph.distributional_components:
-            found[name] = np.broadcast_to(found[name], (rows, *found[name].shape[1:])).copy()
-        return fixed | found
-
-    return values
+    named = [{getattr(n, "name", n): value for n, value in (own or {}).items()} for own in each]
+    return named if each is given else named[0]

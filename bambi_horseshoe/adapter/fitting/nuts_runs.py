@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 import xarray as xr
 from pymc.backends.arviz import dict_to_dataset, find_observations
-from pymc.initial_point import make_initial_point_fn
-from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
-from pytensor.graph import vectorize_graph
 
 from ...arrays import Array
 from ...progress import compilation_bar, progress_bar
 from ...threads import single_threaded_blas
+from ..priors.likelihood import Values
 from .graph import Graph
 from .graph_draws import SAMPLE_DIMS
+from .nuts_density import FlatDensity
 
 PILOT_TUNE, PILOT_DRAWS, PILOT_DEPTH = 150, 10, 7
 # With fewer multiplications in a gradient, threads would only wait for each other.
@@ -25,21 +23,40 @@ WORTH_THREADS = 2e4
 
 
 class PyMCRuns:
-    """`options` go to `pm.sample` as they are."""
+    """`options` go to `pm.sample` as they are.
 
-    def __init__(self, graph: Graph, name: str, start: Any, options: dict[str, Any]) -> None:
-        self.graph, self.name, self.start, self.options = graph, name, start, options
+    The starting values are `start`, or a run's own, and the user's `given` ones over those.
+    """
+
+    def __init__(
+        self, graph: Graph, name: str, start: Values, given: Any, options: dict[str, Any]
+    ) -> None:
+        self.graph, self.name, self.options = graph, name, options
+        self.start, self.given = start, given
+        self.density = FlatDensity(graph.model, start)
+
+    def afresh(self) -> "PyMCRuns":
+        """For a graph whose transforms have changed. `pm.sample` compiles in every run anyway."""
+        return self
 
     def pilot(self, seed: int) -> xr.DataTree:
-        start = self.start if isinstance(self.start, dict) else self.start[0]
+        start = self.start | (self.given if isinstance(self.given, dict) else self.given[0])
         options = {"nuts_sampler": "pymc", "initvals": start, "max_treedepth": PILOT_DEPTH}
         with warnings.catch_warnings(action="ignore"):
             return self._sample(PILOT_DRAWS, PILOT_TUNE, 1, seed, quiet=True, **options)
 
     def run(
-        self, draws: int, tune: int, chains: int, seed: int, settings: dict[str, Any]
+        self,
+        draws: int,
+        tune: int,
+        chains: int,
+        seed: int,
+        settings: dict[str, Any],
+        start: Values | None = None,
     ) -> xr.DataTree:
-        options = self.options | {"nuts_sampler": self.name, "initvals": self.start or None}
+        start, given = start or self.start, self.given
+        initvals = start | given if isinstance(given, dict) else [start | own for own in given]
+        options = self.options | {"nuts_sampler": self.name, "initvals": initvals or None}
         steps = {} if "step" in options else {"nuts": dict(settings)}
         return self._sample(draws, tune, chains, seed, **options, **steps)
 
@@ -66,26 +83,36 @@ class NutpieRuns:
     name = "nutpie"
     OPTIONS = frozenset({"cores", "discard_tuned_samples", "progressbar", "quiet"})
 
-    def __init__(self, graph: Graph, start: dict[Any, Any], options: dict[str, Any]) -> None:
-        self.graph, model = graph, graph.model
+    def __init__(self, graph: Graph, start: Values, given: Values, options: dict[str, Any]) -> None:
+        self.graph, self.given, self.options = graph, given, options
         self.cores = options["cores"] if graph.work >= WORTH_THREADS else 1
         self.progressbar = bool(options["progressbar"])
         self.keeps_warmup = not options.get("discard_tuned_samples", True)
-        point = make_initial_point_fn(model=model, overrides=start)(0)
-        self.shapes = [point[value.name].shape for value in model.value_vars]
-        self.start = np.concatenate([point[value.name].ravel() for value in model.value_vars])
+        self.density = FlatDensity(graph.model, start | given)
+        self.start = self.density.vector(self.density.start)
         with compilation_bar(self.progressbar):
-            self.density = _compiled_density(model, point)
-            self.density(self.start)
-        self.expand = _batched(model, graph.recorded)
+            self.density.compiled(self.start)
+        self.expand = self.density.reader(graph.recorded)
+
+    def afresh(self) -> "NutpieRuns":
+        """For a graph whose transforms have changed."""
+        return NutpieRuns(self.graph, self.density.start, self.given, self.options)
 
     def pilot(self, seed: int) -> xr.DataTree:
         settings = {"maxdepth": PILOT_DEPTH, "save_warmup": False}
         return self._sample(PILOT_DRAWS, PILOT_TUNE, 2, seed, settings, "Warming up")
 
     def run(
-        self, draws: int, tune: int, chains: int, seed: int, settings: dict[str, Any]
+        self,
+        draws: int,
+        tune: int,
+        chains: int,
+        seed: int,
+        settings: dict[str, Any],
+        start: Values | None = None,
     ) -> xr.DataTree:
+        if start is not None:
+            self.start = self.density.vector(start | self.given)
         settings = {{"max_treedepth": "maxdepth"}.get(k, k): v for k, v in settings.items()}
         settings["save_warmup"], started = self.keeps_warmup, time.perf_counter()
         idata, model = (
@@ -133,8 +160,8 @@ class NutpieRuns:
         from nutpie.compiled_pyfunc import from_pyfunc
 
         # Unlike the function around it, this holds no state, so the chains can share it.
-        compiled = self.density.vm.jit_fn
-        shared = [variable.get_value() for variable in self.density.get_shared()]
+        compiled = self.density.compiled.vm.jit_fn
+        shared = [variable.get_value() for variable in self.density.compiled.get_shared()]
 
         def density(point: Array) -> tuple[float, Array]:
             value, gradient = compiled(point, *shared)
@@ -154,7 +181,6 @@ class NutpieRuns:
         )
 
     def _named(self, groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
-        ends = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes])
         dims = self.graph.model.named_vars_to_dims
         for name, group in groups.items():
             if "point" not in group:
@@ -162,15 +188,12 @@ class NutpieRuns:
                 groups[name] = group[[key for key in group.data_vars if group[key].dtype != object]]
                 continue
             points = group["point"].values
-            parts = np.split(points.reshape(-1, ends[-1]), ends[:-1], axis=1)
-            free = (
-                part.reshape(-1, *shape) for part, shape in zip(parts, self.shapes, strict=True)
-            )
+            vectors = points.reshape(-1, points.shape[-1])
             variables = {}
-            for variable, values in zip(self.graph.recorded, self.expand(*free), strict=True):
+            for variable, values in zip(self.graph.recorded, self.expand(vectors), strict=True):
                 own = values.shape[values.ndim - variable.ndim :]
                 if values.ndim == variable.ndim:  # a constant
-                    values = np.tile(values, (len(parts[0]),) + (1,) * variable.ndim)
+                    values = np.tile(values, (len(vectors),) + (1,) * variable.ndim)
                 unnamed = [f"{variable.name}_dim_{axis}" for axis in range(variable.ndim)]
                 axes = (*SAMPLE_DIMS, *dims.get(variable.name, unnamed))
                 variables[variable.name] = axes, values.reshape(*points.shape[:2], *own)
@@ -193,18 +216,4 @@ def _complete(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     }
 
 
-def _compiled_density(model: pm.Model, point: dict[str, Array]) -> Any:
-    (density,), joined = join_nonshared_inputs(point, [model.logp()], model.value_vars)
-    density = rewrite_pregrad(density)
-    function = pm.compile([joined], [density, pt.grad(density, joined)], mode="NUMBA")
-    function.vm.jit_fn.targetoptions["nogil"] = True  # numba compiles at the first call
-    return function
-
-
-def _batched(model: pm.Model, variables: list[Any]) -> Any:
-    """From many values of the unconstrained variables to those of `variables`, in NumPy."""
-    batches = {value: pt.tensor(shape=(None, *value.type.shape)) for value in model.value_vars}
-    outputs = vectorize_graph(model.replace_rvs_by_values(variables), batches)
-    return pm.compile(
-        list(batches.values()), outputs, mode="FAST_COMPILE", on_unused_input="ignore"
-    )
+type Runs = NutpieRuns | PyMCRuns
