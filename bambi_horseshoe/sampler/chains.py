@@ -1,5 +1,6 @@
 """Run the chains on threads. Each has its own generator, so threads never change the draws."""
 
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
@@ -24,6 +25,7 @@ class Chains:
         steps = len(kernel.tuning.moves) + 2
         self.states: list[State] = [layout.start(steps, rng) for rng in rngs]
         self.work = np.zeros(len(rngs))
+        self.useful_sweeps = sys.maxsize  # for each draw; more would not help the chains to mix
         self._seconds_per_sweep = 1e-4
 
     def trace(self, draws: int) -> Trace:

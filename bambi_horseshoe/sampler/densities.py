@@ -11,6 +11,9 @@ from . import state as codes
 from .compiling import compiled
 from .state import Likelihood
 
+# From this alpha on, rounding needs care: a chain would be caught where it happens to round up.
+LARGE_ALPHA = 1e4
+
 
 @compiled
 def t_kernel(square: float, df: float) -> float:
@@ -67,20 +70,27 @@ def log_likelihood(data: Likelihood, eta: Array, dispersion: float) -> float:
         for i in range(len(y)):
             total += float(poisson_kernel(eta[i], np.exp(eta[i]), y[i]))
         return total
-    counts = data.family == codes.NEGATIVE_BINOMIAL
-    shift = math.log(dispersion) if counts else 0.0
+    if data.family == codes.LOGISTIC:
+        for i in range(len(y)):
+            total += float(logistic_kernel(eta[i], y[i], trials[i]))
+        return total
+    shift = math.log(dispersion)
     for i in range(len(y)):
-        size = y[i] + dispersion if counts else trials[i]
-        total += float(logistic_kernel(eta[i] - shift, y[i], size))
+        odds = math.exp(eta[i] - shift)
+        share = math.log1p(odds) if dispersion > LARGE_ALPHA else math.log(1 + odds)
+        total += y[i] * (eta[i] - shift) - (y[i] + dispersion) * share
     return total
 
 
 @compiled
 def count_terms(data: Likelihood, alpha: float) -> float:
-    """The rest of the negative binomial's log-likelihood, which depends on alpha alone."""
+    """The rest of the negative binomial's log-likelihood: log Γ(y + alpha) - log Γ(alpha)."""
     total, base = 0.0, math.lgamma(alpha)
     for y in data.y:
-        if y > 0:
+        if alpha > LARGE_ALPHA:  # Stirling's series, in which nothing large cancels
+            total += (alpha - 0.5) * math.log1p(y / alpha) + y * (math.log(y + alpha) - 1)
+            total -= y / (12 * alpha * (y + alpha))
+        elif y > 0:
             total += math.lgamma(y + alpha) - base
     return total
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ..arrays import Array
-from .least_squares import COLLINEAR, Regression, Subset
+from .least_squares import COLLINEAR, MOST_COLUMNS_PER_ROW, Regression, Subset
 from .problem import Shrinkage
 
 # An effect is far beyond a scale, or a smaller effect, at this many times its size.
@@ -23,6 +23,10 @@ FAR = 3.0
 RARE = 100
 # In standard errors of a lone column: smaller collinear effects grow together by small steps.
 HIDDEN_SIZE = 10.0
+# In standard errors: an effect from which NUTS, started at zero, may be too far to arrive.
+REMOTE = 300.0
+# The squared correlation from which one column can stand in for another.
+STAND_IN = 0.5
 MOST_GUESSES, MOST_PROMISING = 24, 5
 # Fits that differ by less than this many residual variances, summed over the rows, are one.
 SAME_FIT = 9.0
@@ -56,6 +60,11 @@ class Guesses(NamedTuple):
         return tau, slab, np.maximum(FAR * sizes / tau, 1.0)
 
 
+def visited_by_all(regions: Array) -> set[int]:
+    """From the regions of (chains, draws)."""
+    return set.intersection(*map(set, regions.tolist()))
+
+
 def guess_modes(
     common: Array,
     groups: Any,
@@ -85,6 +94,9 @@ def guess_modes(
         return None
     coefficients = np.array([guess.coefficients for guess in found])
     pulls = (coefficients @ x) @ x.T
+    if len(x) > MOST_COLUMNS_PER_ROW * rows:
+        # Enough other columns can imitate any effect, and that is another mode.
+        pulls *= _resembling(x, coefficients.any(axis=0))
     kept: list[int] = []
     for k in sorted(range(len(found)), key=lambda k: found[k].rank):
         gaps = np.einsum("kj,kj->k", pulls[kept] - pulls[k], coefficients[kept] - coefficients[k])
@@ -95,6 +107,12 @@ def guess_modes(
     errors = np.sqrt(found[kept[0]].variance / np.maximum(np.einsum("ji,ji->j", x, x), 1e-300))
     promising = min(sum(not found[k].rank[0] for k in kept), MOST_PROMISING)
     return Guesses(coefficients[kept], errors, promising, pulls[kept])
+
+
+def _resembling(x: Array, chosen: Array) -> Array:
+    """The chosen columns, and those that could stand in for one of them."""
+    squares = np.einsum("ji,ji->j", x, x)
+    return ((x[chosen] @ x.T) ** 2 > STAND_IN * np.outer(squares[chosen], squares)).any(axis=0)
 
 
 class _Guess(NamedTuple):
@@ -133,7 +151,8 @@ class _Search:
         return _Guess(coefficients, fit.variance, rank)
 
     def _hidden(self, fit: Subset) -> Array:
-        return _collinear(fit) | (np.abs(fit.coefficients) > FAR * self.reach)
+        bound = np.minimum(FAR * self.reach, REMOTE * fit.errors)
+        return _collinear(fit) | (np.abs(fit.coefficients) > bound)
 
     def _smaller(self, fit: Subset) -> Iterator[Array]:
         """The positions without the effects above a gap in size, or without a collinear column."""

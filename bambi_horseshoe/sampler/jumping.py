@@ -1,41 +1,41 @@
 """Chains that jump between the modes of a posterior, so that each gets its right share of draws."""
 
 import math
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Array
-from . import state as codes
 from .chains import Chains
-from .collapsed import relative_variances
 from .densities import accepts
-from .guesses import Guesses
-from .jumps import Mode, log_weight
+from .guesses import Guesses, visited_by_all
+from .jumps import Proposal, log_weight
 from .layout import Layout
-from .least_squares import RIDGE
+from .proposals import fitted_proposals
 from .state import State
 from .sweep import Trace, advance
-from .warmup import Kernel, approximation, augmented, improved
-from .working_set import reweighted
+from .warmup import Kernel, augmented, improved
 
 # A mode is described by no fewer draws than this.
 LEAST_DRAWS = 40
-# Added to the sd of a log scale in proposals, which are fitted to few and dependent draws.
-MARGIN = 0.02
 JUMPS_PER_SWEEP = 4
+# What Python spends on an attempt, in the unit of `Trace.work`.
+JUMP_WORK = 5e4
+# Chains that have not met with this many sweeps for each draw are left for R-hat to report.
+SWEEPS_TO_MEET = 32
 
 
 @dataclass(frozen=True, eq=False)
 class Basin:
-    """The region of one guess, with the sweeps that suit it and a proposal that aims at it."""
+    """The region of one guess, with the sweeps that suit it and proposals that aim at it."""
 
     layout: Layout
     guesses: Guesses
     region: int
     kernel: Kernel
     example: State  # a state in the region, whose step sizes suit it
-    mode: Mode
+    proposals: list[Proposal]
 
     @classmethod
     def of(
@@ -51,11 +51,13 @@ class Basin:
         kernel = improved(kernel, layout, draws)
         kernel = kernel._replace(tuning=kernel.tuning._replace(adaptation=0.0))
         example = layout.resume(draws[:, -1], like)
-        return cls(layout, guesses, region, kernel, example, _mode(layout, kernel, example, draws))
+        proposals = fitted_proposals(layout, kernel.block, example, draws)
+        return cls(layout, guesses, region, kernel, example, proposals)
 
     def log_weight(self, state: State, fresh: bool, rng: np.random.Generator) -> float:
-        """As `jumps.log_weight`, for the posterior within the region."""
-        weight = log_weight(self.layout.data, self.layout.priors, self.mode, state, fresh, rng)
+        """As `jumps.log_weight`, for the posterior within the region and one of the proposals."""
+        proposal = self.proposals[int(rng.random() * len(self.proposals))]
+        weight = log_weight(self.layout.data, self.layout.priors, proposal, state, fresh, rng)
         inside = self.guesses.regions(state.coefficients[self.layout.free :]) == self.region
         return weight if inside else -math.inf
 
@@ -75,6 +77,7 @@ class JumpingChains(Chains):
 
     def learn(self, values: Array) -> None:
         regions = self.guesses.regions(values[self.layout.free : self.layout.columns])
+        self.useful_sweeps = sys.maxsize if visited_by_all(regions) else SWEEPS_TO_MEET
         for k, old in enumerate(self.basins):
             if (draws := values[:, regions == old.region]).shape[1] >= LEAST_DRAWS:
                 self.basins[k] = Basin.of(
@@ -92,7 +95,8 @@ class JumpingChains(Chains):
         model, rng = self.layout, self.rngs[chain]
         one = self.trace(1)._replace(stop=trace.stop)
         while trace.filled[chain] < until:
-            self._jump(chain, JUMPS_PER_SWEEP * sweeps, trace.stop)
+            self.jump(chain, JUMPS_PER_SWEEP * sweeps, trace.stop)
+            self.work[chain] += JUMP_WORK * JUMPS_PER_SWEEP * sweeps
             for basin in self.basins:
                 own = {"steps": basin.example.steps.copy(), "effort": basin.example.effort.copy()}
                 state, one.filled[chain] = self.states[chain]._replace(**own), 0
@@ -102,7 +106,7 @@ class JumpingChains(Chains):
             trace.values[:, chain, trace.filled[chain]] = one.values[:, chain, 0]
             trace.filled[chain] += 1
 
-    def _jump(self, chain: int, attempts: int, stop: Array) -> None:
+    def jump(self, chain: int, attempts: int, stop: Array) -> None:
         """Independence Metropolis steps between the basins, which leave the posterior invariant.
 
         The basin to aim at is drawn evenly, so a step is accepted by the ratio of the two weights.
@@ -121,35 +125,3 @@ class JumpingChains(Chains):
                 if accepts(proposed - weight, rng):
                     home, weight, state, spare = target, proposed, spare, state
         self.states[chain] = state
-
-
-def _mode(layout: Layout, kernel: Kernel, example: State, draws: Array) -> Mode:
-    data, priors = layout.data, layout.priors
-    sampled = np.flatnonzero(priors.scales[:, 0] != codes.FIXED)
-    logs = np.log(layout.split(draws)[2][sampled])
-    centre = logs.mean(axis=1)
-    covariance = (logs.T - centre).T @ (logs.T - centre) / logs.shape[1]
-    covariance += np.diag(MARGIN**2 + 0.1 * covariance.diagonal())
-    pseudo = approximation(layout, draws)
-    typical = layout.resume(np.median(draws, axis=1), example)
-    variances = relative_variances(typical, priors, data.family, np.arange(layout.shrunk))
-    response = pseudo.root_weight * (pseudo.response - data.offset)
-    information, score = _evidence(data.x * pseudo.root_weight, response, variances, layout.free)
-    block = reweighted(kernel.block, data, pseudo, layout.free, False)
-    return Mode(sampled, centre, np.linalg.cholesky(covariance), information, score, pseudo, block)
-
-
-def _evidence(x: Array, response: Array, variances: Array, free: int) -> tuple[Array, Array]:
-    """Each shrunk column's information and score, with the other large columns integrated out."""
-    own = np.maximum(np.einsum("ji,ji->j", x, x), 1e-300)
-    large = np.flatnonzero((variances * own > 1) | (np.arange(len(x)) < free))
-    cross = x[large] @ x.T
-    precision = 1 / variances[large] + RIDGE * own[large]
-    covariance = np.linalg.inv(cross[:, large] + np.diag(precision))
-    mean = covariance @ (x[large] @ response)
-    information = own - np.einsum("lj,lj->j", cross, covariance @ cross)
-    score = x @ response - mean @ cross
-    # A large column's own prior has to be taken out again.
-    information[large] = 1 / covariance.diagonal() - precision
-    score[large] = mean / covariance.diagonal()
-    return np.maximum(information, RIDGE * own)[free:], score[free:]

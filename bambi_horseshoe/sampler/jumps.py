@@ -39,7 +39,7 @@ PULLING = 6.0
 FAINT = 0.1
 
 
-class Mode(NamedTuple):
+class Proposal(NamedTuple):
     """What warm-up has learnt about one mode. Only the jumps' acceptance rate depends on it."""
 
     sampled: Array  # which shared scales are not fixed
@@ -53,20 +53,23 @@ class Mode(NamedTuple):
 
 @compiled
 def _shared_scales(
-    priors: Priors, mode: Mode, state: State, fresh: bool, rng: np.random.Generator
+    priors: Priors, proposal: Proposal, state: State, fresh: bool, rng: np.random.Generator
 ) -> float:
-    size = len(mode.sampled)
+    size = len(proposal.sampled)
     noise, stretch = standard_normal(size, rng), 1.0
     if fresh:
         stretch = math.sqrt(0.5 * PROPOSAL_DF / rng.standard_gamma(0.5 * PROPOSAL_DF))
     total = 0.0
     for i in range(size):
-        index, expected = mode.sampled[i], mode.centre[i] + inner(noise[:i], mode.root[i])
+        index, expected = (
+            proposal.sampled[i],
+            proposal.centre[i] + inner(noise[:i], proposal.root[i]),
+        )
         if fresh:
-            state.scales[index] = math.exp(expected + mode.root[i, i] * stretch * noise[i])
-        noise[i] = (math.log(state.scales[index]) - expected) / mode.root[i, i]
+            state.scales[index] = math.exp(expected + proposal.root[i, i] * stretch * noise[i])
+        noise[i] = (math.log(state.scales[index]) - expected) / proposal.root[i, i]
         total += log_scale_prior(priors.scales, index, state.scales[index])
-        total += math.log(mode.root[i, i])
+        total += math.log(proposal.root[i, i])
     return total + 0.5 * (PROPOSAL_DF + size) * math.log1p(inner(noise, noise) / PROPOSAL_DF)
 
 
@@ -82,7 +85,7 @@ def _half_t_density(value: float, df: float) -> float:
 def _local_scales(
     data: Likelihood,
     priors: Priors,
-    mode: Mode,
+    proposal: Proposal,
     state: State,
     fresh: bool,
     rng: np.random.Generator,
@@ -94,7 +97,7 @@ def _local_scales(
     tau, sigma = tau_and_sigma(state.scales, data.family, priors.tau_has_sigma)
     slab, total = state.scales[codes.SLAB], 0.0
     for j in range(len(state.local)):
-        information, score = mode.information[j] / sigma**2, mode.score[j] / sigma**2
+        information, score = proposal.information[j] / sigma**2, proposal.score[j] / sigma**2
         square = score * score / information
         pulled = square > PULLING
         trials = MANY_TRIALS if pulled else FEW_TRIALS
@@ -143,7 +146,7 @@ def _log_trial_odds(priors: Priors, local: float, second: float, far: float) -> 
 def _loud_block(
     data: Likelihood,
     priors: Priors,
-    mode: Mode,
+    proposal: Proposal,
     state: State,
     fresh: bool,
     rng: np.random.Generator,
@@ -160,29 +163,29 @@ def _loud_block(
         if fresh:
             state.coefficients[free + j] = math.sqrt(variance) * rng.standard_normal()
         add_scaled(rest, state.coefficients[free + j], data.x[free + j])
-    none = mode.block
+    none = proposal.block
     block = Block(members[:count], none.rows, none.gram, rest, none.outside, 0.0, 0.0, none.outside)
-    return reweighted(block, data, mode.pseudo, free, np.bool_(False))
+    return reweighted(block, data, proposal.pseudo, free, np.bool_(False))
 
 
 @entry_point
 def log_weight(
     data: Likelihood,
     priors: Priors,
-    mode: Mode,
+    proposal: Proposal,
     state: State,
     fresh: bool,
     rng: np.random.Generator,
 ) -> float:
-    """The weight of `state` as a proposal for `mode`. If `fresh`, it is first overwritten by one.
+    """The weight of `state` under `proposal`. If `fresh`, a draw from that first replaces it.
 
     The variances of Student t priors stay as they are.
     """
-    total = _shared_scales(priors, mode, state, fresh, rng)
-    total += _local_scales(data, priors, mode, state, fresh, rng)
-    block = mode.block
+    total = _shared_scales(priors, proposal, state, fresh, rng)
+    total += _local_scales(data, priors, proposal, state, fresh, rng)
+    block = proposal.block
     if not len(block.members):
-        block = _loud_block(data, priors, mode, state, fresh, rng)
+        block = _loud_block(data, priors, proposal, state, fresh, rng)
     tau, sigma = tau_and_sigma(state.scales, data.family, priors.tau_has_sigma)
     factor = factorise(data, priors, state, block, tau)
     total += factor.log_marginal
@@ -192,7 +195,7 @@ def log_weight(
         store(state, block.members, drawn, eta, factor.stretch)
     dispersion = state.scales[codes.DISPERSION]
     if data.family != codes.GAUSSIAN:
-        total += log_correction(data, mode.pseudo, state.eta, dispersion)
+        total += log_correction(data, proposal.pseudo, state.eta, dispersion)
     if data.family == codes.NEGATIVE_BINOMIAL:
         total += count_terms(data, dispersion)
     return total if total == total else -np.inf

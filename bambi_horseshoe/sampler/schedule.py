@@ -59,7 +59,8 @@ def sample(
         with progress_bar("Warming up", 1, progressbar) as report:
             runner, per_effective, work = _warm_up(runner, tune or 0, report)
         share = target_ess / (chains * draws) if target_ess else None
-        sweeps, most = _sweeps_per_draw(per_effective, work, share), _most_sweeps(work)
+        most = _most_sweeps(runner, work)
+        sweeps = min(_sweeps_per_draw(per_effective, work, share), most)
         trace, interrupted = runner.trace(draws), False
         try:
             with progress_bar("Sampling", 1, progressbar) as report:
@@ -121,7 +122,7 @@ def _warm_up(
         work = runner.work.sum() / (chains * STAGE_DRAWS * sweeps)
         ess = _worst_ess(layout, values) / chains
         runner.learn(values)
-        if done >= least and (ess >= SETTLED_ESS or 2 * sweeps > _most_sweeps(work)):
+        if done >= least and (ess >= SETTLED_ESS or 2 * sweeps > _most_sweeps(runner, work)):
             break
         sweeps *= 2
         if sweeps > MOST_SURROGATE_SWEEPS and runner.kernel.surrogate and layout.can_augment:
@@ -134,14 +135,14 @@ def _warm_up(
     return runner, sweeps * STAGE_DRAWS / ess, work
 
 
-def _most_sweeps(work: float) -> int:
-    return max(int(MOST_WORK / work), 4)
+def _most_sweeps(runner: Chains, work: float) -> int:
+    return min(max(int(MOST_WORK / work), 4), runner.useful_sweeps)
 
 
 def _sweeps_per_draw(per_effective: float, work: float, share: float | None) -> int:
     """`share` is the ESS that was asked for, over the number of draws."""
     cheap = 0 if share else int(min(CHEAP_TARGET * per_effective + 1, CHEAP_WORK / work))
-    return min(max(math.ceil((share or TARGET) * per_effective), cheap), _most_sweeps(work))
+    return max(math.ceil((share or TARGET) * per_effective), cheap)
 
 
 def _worst_ess(layout: Layout, values: Array) -> float:

@@ -9,7 +9,7 @@ from scipy import special
 from ..arrays import Array
 from . import state as codes
 from .chains import Chains
-from .guesses import Guesses, guess_modes
+from .guesses import Guesses, guess_modes, visited_by_all
 from .jumping import LEAST_DRAWS, Basin, JumpingChains
 from .layout import Layout
 from .least_squares import EXACT, free_coefficients
@@ -34,13 +34,14 @@ def in_the_modes(home: Chains, values: Array, settle: Callable[[Chains], Array])
     if (guesses := _guesses(layout)) is None:
         return None
     parties = [(home, values)]
-    visited = _visited_by_all(guesses, layout, values)
+    visited = visited_by_all(_regions(guesses, layout, values))
     (rng,) = home.rngs[0].spawn(1)
     for guess in range(guesses.promising):
         if guess not in visited:
             scouts = _scouts(home, guesses, guess, rng)
             parties.append((scouts, settle(scouts)))
-    if set.intersection(*(_visited_by_all(guesses, layout, trace) for _, trace in parties)):
+    # If all chains have met, wherever they started, the sweeps need no help.
+    if visited_by_all(np.vstack([_regions(guesses, layout, trace) for _, trace in parties])):
         return None
     basins = _with_mass(_basins(guesses, parties), rng)
     if len(basins) > 1:
@@ -52,14 +53,8 @@ def in_the_modes(home: Chains, values: Array, settle: Callable[[Chains], Array])
     return moved
 
 
-def _weighted(layout: Layout) -> tuple[Array, Array]:
-    """The columns and response of a least-squares problem that resembles the likelihood."""
-    data, pseudo = layout.data, saturated(layout)
-    return data.x * pseudo.root_weight, pseudo.root_weight * (pseudo.response - data.offset)
-
-
 def _guesses(layout: Layout) -> Guesses | None:
-    x, response = _weighted(layout)
+    x, response = saturated(layout).weighted(layout.data)
     free, grouped = x[: layout.free], layout.priors.free_scale_index >= 0
     return guess_modes(
         free[~grouped],
@@ -76,10 +71,6 @@ def _regions(guesses: Guesses, layout: Layout, values: Array) -> Array:
     return guesses.regions(values[layout.free : layout.columns])
 
 
-def _visited_by_all(guesses: Guesses, layout: Layout, values: Array) -> set[int]:
-    return set.intersection(*map(set, _regions(guesses, layout, values).tolist()))
-
-
 def _scouts(home: Chains, guesses: Guesses, guess: int, rng: np.random.Generator) -> Chains:
     layout = home.layout
     scouts = Chains(layout, first_kernel(layout), rng.spawn(SCOUTS), home.cores)
@@ -93,7 +84,7 @@ def _scouts(home: Chains, guesses: Guesses, guess: int, rng: np.random.Generator
 def _start(layout: Layout, guesses: Guesses, guess: int) -> Array:
     """A guess as a draw, with every scale at a value that suits its coefficients."""
     data, priors, shrunk = layout.data, layout.priors, guesses.coefficients[guess]
-    x, response = _weighted(layout)
+    x, response = saturated(layout).weighted(layout.data)
     free, residual = x[: layout.free], response - shrunk @ x[layout.free :]
     coefficients = np.concatenate([free_coefficients(free, residual[None])[0], shrunk])
     squares = max(np.sum((response - coefficients @ x) ** 2), EXACT * (response @ response))
@@ -143,5 +134,8 @@ def _log_mass_bounds(basin: Basin, draws: Array, rng: np.random.Generator) -> tu
     proposed = [basin.log_weight(spare, True, rng) for _ in range(PROPOSALS)]
     low = float(special.logsumexp(proposed)) - math.log(PROPOSALS)
     some = draws.T[:: draws.shape[1] // DRAWS]
-    drawn = [basin.log_weight(basin.layout.resume(each, spare), False, rng) for each in some]
-    return low, max(low, float(np.median(drawn)))
+    states = (basin.layout.resume(each, spare) for each in some)
+    drawn = np.array([[basin.log_weight(s, False, rng) for _ in basin.proposals] for s in states])
+    # A draw's weight under the mixture of the proposals is the harmonic mean of those under each.
+    mixed = math.log(len(basin.proposals)) - special.logsumexp(-drawn, axis=1)
+    return low, max(low, float(np.median(mixed)))

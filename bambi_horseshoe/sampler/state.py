@@ -72,6 +72,10 @@ class Pseudo(NamedTuple):
     root_weight: Array
     response: Array
 
+    def weighted(self, data: Likelihood) -> tuple[Array, Array]:
+        """The columns and response of the least-squares problem that it amounts to."""
+        return data.x * self.root_weight, self.root_weight * (self.response - data.offset)
+
 
 class Block(NamedTuple):
     """The columns whose coefficients are integrated out together, and their weighted data."""

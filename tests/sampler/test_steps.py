@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
+from bambi_horseshoe.sampler.densities import count_terms, log_likelihood
 from bambi_horseshoe.sampler.linalg import back_substitute, eliminate
 from bambi_horseshoe.sampler.polya_gamma import polya_gamma
+from bambi_horseshoe.sampler.state import NEGATIVE_BINOMIAL, Likelihood
 
 
 @njit
@@ -23,6 +25,16 @@ def test_polya_gamma_has_the_exact_moments(count, tilt):
     checks = (draws, mean), ((draws - mean) ** 2, variance), (np.exp(-4 * draws), transform)
     for values, expected in checks:
         assert abs(values.mean() - expected) < 4 * values.std() / len(values) ** 0.5
+
+
+@pytest.mark.parametrize("alpha", [0.5, 9e3, 1.1e4, 1e9, 1e22])
+def test_the_negative_binomial_keeps_its_digits_up_to_the_poisson_limit(alpha):
+    y, mean = np.array([0.0, 3.0, 1e3]), np.array([0.5, 2.0, 990.0])
+    data = Likelihood(NEGATIVE_BINOMIAL, np.empty((0, 3)), y, np.ones(3), np.zeros(3), 3.0)
+    rising = sum(np.log1p(np.arange(count) / alpha).sum() for count in y)
+    expected = rising + y @ np.log(mean) - (y + alpha) @ np.log1p(mean / alpha)
+    found = log_likelihood(data, np.log(mean), alpha) + count_terms(data, alpha)
+    assert found == pytest.approx(expected, abs=1e-8)
 
 
 @given(st.integers(0, 3), st.integers(1, 3), st.integers(1, 9), st.integers(0, 5))

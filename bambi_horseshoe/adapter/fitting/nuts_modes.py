@@ -34,18 +34,11 @@ class Start(NamedTuple):
 
 
 def find_modes(runs: Runs, probe: Probe, pilot: xr.DataTree) -> "Modes | None":
-    """None if the pilot run is in the only mode that there can be."""
-    graph, draws = runs.graph, probe.some_draws(pilot)
+    """None if no effect could hide."""
+    draw = probe.some_draws(pilot)[0]
     with single_threaded_blas(), np.errstate(all="ignore"):
-        suspects = find_suspects(graph, probe.log_likelihood(draws[0]), probe.parameters(draws[0]))
-        if all(_is_settled(suspect, pilot) for suspect in suspects):
-            return None
-        return Modes(runs, probe, suspects, draws[0])
-
-
-def _is_settled(suspect: Suspect, pilot: xr.DataTree) -> bool:
-    drawn = pilot["posterior"][suspect.predictor.coefficients.name].values
-    return suspect.guesses.promising == 1 and not suspect.regions(drawn).any()
+        suspects = find_suspects(runs.graph, probe.log_likelihood(draw), probe.parameters(draw))
+        return Modes(runs, probe, suspects, draw) if suspects else None
 
 
 class Modes:

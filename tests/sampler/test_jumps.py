@@ -1,0 +1,54 @@
+"""Jumps from draws of a posterior give draws of that posterior, however seldom they succeed."""
+
+import numpy as np
+import pytest
+
+from bambi_horseshoe.diagnostics import mcse_mean
+from bambi_horseshoe.sampler.chains import Chains
+from bambi_horseshoe.sampler.guesses import Guesses
+from bambi_horseshoe.sampler.jumping import Basin, JumpingChains
+from bambi_horseshoe.sampler.layout import arrange
+from bambi_horseshoe.sampler.schedule import _warm_up
+from bambi_horseshoe.sampler.warmup import first_kernel
+from benchmarks.calibration import MODELS, SHAPES, simulate
+
+DRAWS, SWEEPS, ATTEMPTS = 2000, 2, 8
+
+
+def halves(chains):
+    """An ordinary posterior as two basins, by the sign of its most doubtful coefficient."""
+    layout, trace = chains.layout, chains.trace(500)
+    chains.fill(trace, SWEEPS, lambda _: None)
+    shrunk = trace.values[layout.free : layout.columns]
+    column = np.abs((shrunk > 0).mean(axis=(1, 2)) - 0.5).argmin()
+    signs = np.outer([1, -1], np.arange(layout.shrunk) == column)
+    guesses = Guesses(signs, np.ones(layout.shrunk), 2, signs)
+    parts = [trace.values[:, guesses.regions(shrunk) == k] for k in (0, 1)]
+    return [Basin.of(layout, guesses, k, chains.kernel, chains.states[0], parts[k]) for k in (0, 1)]
+
+
+def summary(state, free):
+    sizes = np.abs(state.coefficients[free:])
+    scales = state.scales[np.isfinite(state.scales)]
+    largest = state.local.argmax()
+    positive = [sizes.max(), state.local[largest], state.second[largest], np.median(state.local)]
+    return np.concatenate([np.log(positive), np.log(scales), state.eta[:2], [state.eta.std()]])
+
+
+@pytest.mark.parametrize("shape", ["tall", "very wide"])
+@pytest.mark.parametrize("name", MODELS)
+def test_jumps_leave_the_posterior_invariant(name, shape):
+    rng = np.random.default_rng(1)
+    layout = arrange(simulate(MODELS[name], SHAPES[shape], rng)[0])
+    chains, *_ = _warm_up(Chains(layout, first_kernel(layout), rng.spawn(1), 1), 0, lambda _: None)
+    jumping, trace = JumpingChains(halves(chains), rng.spawn(1), 1), chains.trace(DRAWS)
+    changes = []
+    for draw in range(DRAWS):
+        chains._advance(trace, 0, draw + 1, SWEEPS)
+        jumping.states[0] = chains.states[0].copy()
+        jumping.jump(0, ATTEMPTS, trace.stop)
+        before, after = (summary(each.states[0], layout.free) for each in (chains, jumping))
+        changes.append(after - before)
+    changes = np.array(changes)
+    assert np.all(np.abs(changes.mean(axis=0)) <= 4.5 * mcse_mean(changes[None]))
+    assert np.count_nonzero(changes[:, 0]) > 20

@@ -1,0 +1,133 @@
+"""The fast sampler finds separate modes, and gives each its mass."""
+
+import math
+
+import bambi as bmb
+import numpy as np
+import pandas as pd
+import pytest
+
+from bambi_horseshoe import ConvergenceWarning, hs, hs_plus
+from bambi_horseshoe.sampler import scouting
+from bambi_horseshoe.sampler.jumping import SWEEPS_TO_MEET, JumpingChains
+from tests.helpers import fitted, nine, simulate
+from tests.integration import (
+    assert_mean,
+    calendar_years,
+    gaussian_pair,
+    hidden_effect,
+    hidden_pair,
+    tiny_units_model,
+)
+
+FAMILIES = ["gaussian", "bernoulli", "poisson", "negativebinomial"]
+# Units in which the mode with the effect has about 30% of the mass.
+BALANCED = {"gaussian": 2.8e-4, "bernoulli": 3.6e-3, "poisson": 1.5e-5, "negativebinomial": 3e-6}
+
+
+def test_calendar_years_and_their_squares():
+    data = calendar_years()
+    _, idata = fitted("y ~ year + I(year**2)", data, priors=hs(p0=1))
+    sigmas, mass = gaussian_pair(data.assign(square=data.year**2), ["year", "square"], p0=1)
+    assert_mean(idata.posterior.sigma, mass @ sigmas)
+
+
+@pytest.mark.parametrize(
+    ("effect", "noise_columns", "rows"), [(0.9, 0, 100), (1.18, 5, 100), (0.78, 118, 125)]
+)
+def test_a_collinear_pairs_modes_get_their_masses(effect, noise_columns, rows):
+    data = hidden_pair(effect, noise_columns, rows)
+    _, idata = fitted("y ~ .", data, priors=hs(p0=1))
+    sigmas, mass = gaussian_pair(data, ["start", "end"], p0=1)
+    assert 0.2 < mass[sigmas < (1 + data.y.std()) / 2].sum() < 0.4
+    assert_mean(idata.posterior.sigma, mass @ sigmas)
+    assert idata.posterior.attrs["sweeps_per_draw"] < 10
+
+
+# With 20 columns a logistic model is augmented; 200 need a working set, and outnumber the rows.
+@pytest.mark.parametrize("inert_columns", [0, 20, 200])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_modes_of_a_column_in_tiny_units_get_their_masses(family, inert_columns):
+    model, share = tiny_units_model(family, BALANCED[family], inert_columns)
+    idata = model.fit(random_seed=1, progressbar=False)
+    assert 0.2 < share < 0.4
+    assert_mean(idata.posterior.x * model.data.x.std() > 0.3, share)
+
+
+@pytest.mark.parametrize("factor", [1 / 30, 30])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_negligible_mode_gets_no_draws(family, factor):
+    model, share = tiny_units_model(family, factor * BALANCED[family])
+    idata = model.fit(random_seed=1, progressbar=False)
+    assert abs((idata.posterior.x * model.data.x.std() > 0.3).mean() - share) < 1e-3
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("kind", "formula", "priors"),
+    [
+        ("pair", "y ~ .", hs(p0=1, fixed_tau=True)),
+        ("pair", "y ~ .", hs(p0=1, slab_scale=math.inf)),
+        ("pair", "y ~ .", {"common": hs(p0=1), "x3": bmb.Prior("Normal", sigma=1e4)}),
+        ("sum", "y ~ .", hs_plus(p0=1)),
+        ("within groups", "y ~ . - g + (1|g)", {"common": hs(p0=1), "x2": None}),
+        ("between groups", "y ~ . - g + (1|g)", hs(autoscale=False)),
+    ],
+    ids=["fixed tau", "no slab", "exempt partner", "hs_plus", "within groups", "between groups"],
+)
+def test_a_hidden_effect_is_found(family, kind, formula, priors):
+    data, effect = hidden_effect(family, kind, rows=600)
+    draws = fitted(formula, data, family, priors)[1].posterior.x1
+    assert abs(draws.mean() - effect) < 4 * draws.std() < effect / 2
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_hidden_sum_is_found_among_more_columns_than_rows(family):
+    data, effect = hidden_effect(family, "sum", rows=250, columns=260)
+    draws = fitted("y ~ .", data, family)[1].posterior.x1
+    assert abs(draws.mean() - effect) < 4 * draws.std() < effect / 2
+
+
+def test_a_mode_between_none_and_all_of_the_effects():
+    data, effect = hidden_effect("gaussian", "units")
+    data = data.assign(y=data.y + 0.3 * data.x3, x3=1e-9 * data.x3)
+    posterior = fitted("y ~ .", data, priors=hs(autoscale=False))[1].posterior
+    assert abs(posterior.x1.mean() - effect) < 4 * posterior.x1.std() < effect / 2
+    assert abs(posterior.x3).max() < 1e6
+
+
+def test_chains_that_cannot_jump_give_up_and_say_so(monkeypatch):
+    monkeypatch.setattr(JumpingChains, "jump", lambda *_: None)
+    with pytest.warns(ConvergenceWarning):
+        idata = tiny_units_model("gaussian", BALANCED["gaussian"])[0].fit(200, random_seed=1)
+    assert idata.posterior.attrs["sweeps_per_draw"] <= SWEEPS_TO_MEET
+
+
+def test_the_seed_alone_fixes_the_jumps():
+    one, two = (fitted("y ~ .", hidden_pair(0.9), priors=hs(p0=1), cores=n)[1] for n in (1, 2))
+    np.testing.assert_array_equal(one.posterior.end, two.posterior.end)
+
+
+@pytest.mark.parametrize("data", [nine(), simulate(rows=50, columns=200)], ids=["tall", "wide"])
+def test_an_ordinary_fit_sends_no_scouts(data, monkeypatch):
+    monkeypatch.delattr(scouting, "_scouts")
+    fitted("y ~ .", data)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6])
+@pytest.mark.parametrize("priors", [hs(p0=2), hs(autoscale=False, slab_scale=0.1)], ids=repr)
+def test_a_copy_of_the_response_takes_few_sweeps(noise, priors):
+    data = nine()
+    data["copy"] = data.y + noise * np.random.default_rng(0).normal(size=len(data))
+    posterior = fitted("y ~ .", data, priors=priors)[1].posterior
+    np.testing.assert_allclose(posterior["copy"], 1, atol=1e-5)
+    assert posterior.attrs["sweeps_per_draw"] < 20
+
+
+def test_huge_counts_without_overdispersion_take_few_sweeps():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(100, 3)), columns=["a", "b", "c"])
+    data["y"] = rng.poisson(1e6 * np.exp(0.5 * data.a))
+    posterior = fitted("y ~ .", data, "negativebinomial", hs(p0=1))[1].posterior
+    assert abs(posterior.a.mean() - 0.5) < 4 * posterior.a.std() < 1e-3
+    assert posterior.attrs["sweeps_per_draw"] < 20
