@@ -3,7 +3,7 @@
 An effect can hide behind a barrier in two ways. It may be so far beyond the prior's scales that
 they must grow together with its lambda. Or it may need several collinear columns to be large at
 once. Least squares shows both, and each way of leaving such effects out is a guess at a mode.
-Both samplers start from these guesses; neither relies on their numbers.
+Both samplers start from these guesses, and then weigh the modes by the true posterior.
 """
 
 import math

@@ -3,8 +3,8 @@
 A proposal is a whole new state. It takes the shared scales from a Student t fitted to a mode,
 each local scale from among a few trials given those, and the coefficients from their gaussian
 distribution given all the scales. Its weight is its posterior density over the proposal's, with
-the mean over a local scale's trials in place of their sum: configurational bias Monte Carlo
-(Siepmann and Frenkel 1992). The mean weight is therefore the mode's mass, up to a shared constant.
+each local scale's share averaged over its trials, as in configurational bias Monte Carlo.
+The mean weight is therefore the mode's mass, up to a shared constant.
 """
 
 import math
@@ -165,7 +165,7 @@ def _loud_block(
         add_scaled(rest, state.coefficients[free + j], data.x[free + j])
     none = proposal.block
     block = Block(members[:count], none.rows, none.gram, rest, none.outside, 0.0, 0.0, none.outside)
-    return reweighted(block, data, proposal.pseudo, free, np.bool_(False))
+    return reweighted(block, data, proposal.pseudo, free, False)
 
 
 @entry_point

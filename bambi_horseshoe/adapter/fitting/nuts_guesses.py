@@ -50,7 +50,7 @@ def find_suspects(graph: Graph, log_likelihood: LogLikelihood, fit: Values) -> l
                 return log_likelihood(fit | {name: changed})
 
             best = _best_by_row(by_row, eta[at], predictor.calibrated.unit)
-            response, rows = weight * (best - offset), np.count_nonzero(weight)
+            response, rows = weight * (best - offset), int(np.count_nonzero(weight))
             prior = predictor.calibrated.shrinkage
             if guesses := guess_modes(common, groups, x, response, rows, prior, nearest):
                 suspects.append(Suspect(predictor, at, guesses))

@@ -86,7 +86,7 @@ class Modes:
         if len(self.starts) == 1:
             return None
         posterior, predictors = idata["posterior"], self.landscape.horseshoes
-        drawn = {each: posterior[each.coefficients.name].values for each in predictors}
+        drawn = {each: posterior.variables[each.coefficients.name].values for each in predictors}
         visited = [set(map(tuple, chain)) for chain in self.landscape.regions(drawn).tolist()]
         # If all chains have met, from whichever mode they started, there is a way between those.
         unstarted = {tuple(start.region) for start in self.starts[len(visited) :]}

@@ -16,8 +16,9 @@ from .nuts_guesses import Suspect
 FEW_COLUMNS = 30
 # Any other variable with more entries than this stays as the pilot run left it.
 LARGEST_VARIABLE = 300
-# No log scale of these priors has a wider posterior.
-WIDEST_LOG_SCALE = 3.0
+# When one effect escapes, tau and its lambda can trade about 10 to 20 in their logarithms at no
+# cost. A normal with this sd in each has about the mass of that plateau.
+WIDEST_LOG_SCALE = 8.0
 # In sds. Once the horseshoe's scales move too, a longer step might leave the mode.
 LONGEST_STEP = 3.0
 
