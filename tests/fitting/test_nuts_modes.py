@@ -71,6 +71,13 @@ def test_two_modes_with_mass_are_reported(chains):
     assert with_effect.sum() == chains // 4
 
 
+def test_chains_that_leave_the_heaviest_mode_are_reported():
+    model, _ = tiny_units_model("gamma", 10 * BALANCED_GAMMA)
+    at_zero = {"hs_slab_offset": 1.0, "hs_lambda_coefficients_offset_offset": np.zeros(1)}
+    with pytest.warns(ConvergenceWarning, match="left the one with the mass"):
+        model.fit(random_seed=1, progressbar=False, initvals=at_zero, **SHORT)
+
+
 def test_following_the_warnings_advice():
     data = hidden_pair(0.9)
     with pytest.warns(ConvergenceWarning, match="'start' and 'end'.*differences"):

@@ -7,6 +7,7 @@ import xarray as xr
 from scipy import special
 
 from ...arrays import Array
+from ...diagnostics import rhat
 from ...messages import listed
 from ...threads import single_threaded_blas
 from ..priors.likelihood import Values
@@ -21,6 +22,10 @@ from .ridges import Unmixed, transformed
 
 # A mode with a smaller share of the mass gets no chain.
 LEAST_SHARE = 0.01
+# From this share on a mode must show in the draws, whatever the error of Laplace's approximation.
+SURE_SHARE = 0.03
+# Of being in a mode. Chains that differ less than this move between the modes, and can run on.
+RHAT_APART = 1.1
 
 
 class Start(NamedTuple):
@@ -82,23 +87,28 @@ class Modes:
         return _joined(parts)
 
     def problem(self, idata: xr.DataTree) -> str | None:
-        """What to tell the user if several modes have mass, and the chains did not mix them."""
-        if len(self.starts) == 1:
-            return None
+        """What to tell the user if the chains have not shared themselves out by the masses."""
         posterior, predictors = idata["posterior"], self.landscape.horseshoes
         drawn = {each: posterior.variables[each.coefficients.name].values for each in predictors}
-        visited = [set(map(tuple, chain)) for chain in self.landscape.regions(drawn).tolist()]
-        # If all chains have met, from whichever mode they started, there is a way between those.
-        unstarted = {tuple(start.region) for start in self.starts[len(visited) :]}
-        if set.intersection(*visited) and unstarted <= set.union(*visited):
+        regions = self.landscape.regions(drawn)
+        inside = np.dstack([(regions == start.region).all(axis=2) for start in self.starts])
+        expected = np.array([start.share >= SURE_SHARE for start in self.starts])
+        disagree = (rhat(inside.astype(float)) > RHAT_APART).any()
+        if inside.any(axis=(0, 1))[expected].all() and not disagree:
             return None
-        shares = " and ".join(f"{start.share:.0%}" for start in self.starts)
+        if len(self.starts) == 1:
+            found = "The posterior has separate modes, and chains have left the one with the mass."
+        else:
+            shares = " and ".join(f"{start.share:.0%}" for start in self.starts)
+            found = (
+                f"The posterior has {len(self.starts)} separate modes, with roughly {shares} of "
+                f"its mass, which differ most in {listed(self._differing())}."
+            )
         return (
-            f"The posterior has {len(self.starts)} separate modes, with very roughly {shares} of "
-            f"its mass, which differ most in {listed(self._differing())}. NUTS cannot move between "
-            "them, so the draws do not weigh them rightly. The fast sampler does, where it covers "
-            "the model. Otherwise remove the conflict with the prior: replace collinear columns by "
-            "their differences, centre a column before taking its powers, or use autoscale=True."
+            f"{found} NUTS cannot move freely between them, so the draws do not weigh them "
+            "rightly. The fast sampler does, where it covers the model. Otherwise remove the "
+            "conflict with the prior: replace collinear columns by their differences, centre a "
+            "column before taking its powers, or use autoscale=True."
         )
 
     def _differing(self) -> list[str]:

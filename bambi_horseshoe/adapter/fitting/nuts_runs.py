@@ -20,12 +20,14 @@ from .nuts_density import FlatDensity
 PILOT_TUNE, PILOT_DRAWS, PILOT_DEPTH = 150, 10, 7
 # With fewer multiplications in a gradient, threads would only wait for each other.
 WORTH_THREADS = 2e4
+# How far chains start from a peak. From the usual 1, their fall could carry them to another mode.
+NEAR_A_PEAK = 0.05
 
 
 class PyMCRuns:
     """`options` go to `pm.sample` as they are.
 
-    The starting values are `start`, or a run's own, and the user's `given` ones over those.
+    The starting values are `start`, or a run's own at a peak, and the user's `given` ones over those.
     """
 
     def __init__(
@@ -54,9 +56,11 @@ class PyMCRuns:
         settings: dict[str, Any],
         start: Values | None = None,
     ) -> xr.DataTree:
+        unscattered = {"init": "adapt_diag"} if start and self.name == "pymc" else {}
         start, given = start or self.start, self.given
         initvals = start | given if isinstance(given, dict) else [start | own for own in given]
-        options = self.options | {"nuts_sampler": self.name, "initvals": initvals or None}
+        options = unscattered | self.options
+        options |= {"nuts_sampler": self.name, "initvals": initvals or None}
         steps = {} if "step" in options else {"nuts": dict(settings)}
         return self._sample(draws, tune, chains, seed, **options, **steps)
 
@@ -89,7 +93,7 @@ class NutpieRuns:
         self.progressbar = bool(options["progressbar"])
         self.keeps_warmup = not options.get("discard_tuned_samples", True)
         self.density = FlatDensity(graph.model, start | given)
-        self.start = self.density.vector(self.density.start)
+        self.start, self.scatter = self.density.vector(self.density.start), 1.0
         with compilation_bar(self.progressbar):
             self.density.compiled(self.start)
         self.expand = self.density.reader(graph.recorded)
@@ -112,7 +116,7 @@ class NutpieRuns:
         start: Values | None = None,
     ) -> xr.DataTree:
         if start is not None:
-            self.start = self.density.vector(start | self.given)
+            self.start, self.scatter = self.density.vector(start | self.given), NEAR_A_PEAK
         settings = {{"max_treedepth": "maxdepth"}.get(k, k): v for k, v in settings.items()}
         settings["save_warmup"], started = self.keeps_warmup, time.perf_counter()
         idata, model = (
@@ -168,7 +172,8 @@ class NutpieRuns:
             return float(value), gradient
 
         def scattered(seed: int) -> Array:
-            return self.start + np.random.default_rng(seed).uniform(-1, 1, len(self.start))
+            steps = np.random.default_rng(seed).uniform(-1, 1, len(self.start))
+            return self.start + self.scatter * steps
 
         return from_pyfunc(
             len(self.start),
