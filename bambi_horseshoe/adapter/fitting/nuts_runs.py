@@ -27,7 +27,7 @@ NEAR_A_PEAK = 0.05
 class PyMCRuns:
     """`options` go to `pm.sample` as they are.
 
-    The starting values are `start`, or a run's own at a peak, and the user's `given` ones over those.
+    Chains begin at `start`, or at a run's own peak. The user's `given` values overrule both.
     """
 
     def __init__(
