@@ -42,13 +42,14 @@ def test_jumps_leave_the_posterior_invariant(name, shape):
     layout = arrange(simulate(MODELS[name], SHAPES[shape], rng)[0])
     chains, *_ = _warm_up(Chains(layout, first_kernel(layout), rng.spawn(1), 1), 0, lambda _: None)
     jumping, trace = JumpingChains(halves(chains), rng.spawn(1), 1), chains.trace(DRAWS)
-    changes = []
+    pairs = []
     for draw in range(DRAWS):
         chains._advance(trace, 0, draw + 1, SWEEPS)
         jumping.states[0] = chains.states[0].copy()
         jumping.jump(0, ATTEMPTS, trace.stop)
-        before, after = (summary(each.states[0], layout.free) for each in (chains, jumping))
-        changes.append(after - before)
-    changes = np.array(changes)
+        pairs.append([summary(each.states[0], layout.free) for each in (chains, jumping)])
+    # Both the centre and the spread of each quantity.
+    values = np.array(pairs) - np.median(pairs, axis=(0, 1))
+    changes = np.diff(np.dstack([values, np.abs(values)]), axis=1)[:, 0]
     assert np.all(np.abs(changes.mean(axis=0)) <= 4.5 * mcse_mean(changes[None]))
     assert np.count_nonzero(changes[:, 0]) > 20
