@@ -1,31 +1,20 @@
 """Run the chains on threads. Each has its own generator, so threads never change the draws."""
 
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from .layout import Layout
-from .state import Block, Pseudo, State, Tuning
-from .surrogate import Surrogate
+from .state import State
 from .sweep import Trace, advance
+from .warmup import Kernel, augmented, improved
 
 # Chains take turns of about this length, so that an interruption finds them level.
 TURN_SECONDS = 0.1
-
-
-class Kernel(NamedTuple):
-    """What `sweep.advance` needs besides the model, in its order."""
-
-    tuning: Tuning
-    block: Block
-    pseudo: Pseudo
-    relevance: Array | None
-    augmented: bool | None
-    surrogate: Surrogate | None
 
 
 class Chains:
@@ -36,6 +25,7 @@ class Chains:
         steps = len(kernel.tuning.moves) + 2
         self.states: list[State] = [layout.start(steps, rng) for rng in rngs]
         self.work = np.zeros(len(rngs))
+        self.useful_sweeps = sys.maxsize  # for each draw; more would not help the chains to mix
         self._seconds_per_sweep = 1e-4
 
     def trace(self, draws: int) -> Trace:
@@ -44,6 +34,14 @@ class Chains:
 
     def adapt_at(self, rate: float) -> None:
         self.kernel = self.kernel._replace(tuning=self.kernel.tuning._replace(adaptation=rate))
+
+    def learn(self, values: Array) -> None:
+        self.kernel = improved(self.kernel, self.layout, values)
+
+    def augment(self) -> None:
+        """Give up the surrogate for Pólya-Gamma draws."""
+        self.kernel = augmented(self.kernel)
+        self.compile()
 
     def compile(self) -> None:
         """In the calling thread, where Ctrl-C can reach the compiler."""

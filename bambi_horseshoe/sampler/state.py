@@ -52,6 +52,9 @@ class State(NamedTuple):
     steps: Array  # proposal sds: a row of `Tuning.moves` each, then two for exact_moves
     effort: Array  # one number: the share of the scales that a surrogate's proposal moves
 
+    def copy(self) -> "State":
+        return State(*(part.copy() for part in self))
+
 
 class Tuning(NamedTuple):
     """What warm-up has learnt, shared by all chains."""
@@ -68,6 +71,10 @@ class Pseudo(NamedTuple):
 
     root_weight: Array
     response: Array
+
+    def weighted(self, data: Likelihood) -> tuple[Array, Array]:
+        """The columns and response of the least-squares problem that it amounts to."""
+        return data.x * self.root_weight, self.root_weight * (self.response - data.offset)
 
 
 class Block(NamedTuple):
