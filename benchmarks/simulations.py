@@ -172,5 +172,5 @@ SETTINGS = {
     "censored-dense-150": Setting("weibull", 150, 10, (0.25, -0.25) * 4, 8),
     "multilevel-sparse-320": Setting("gaussian", 320, 6, FEW, 8, groups=16, whole_groups=True),
     "multilevel-dense-150": Setting("gaussian", 150, 8, (0.4, -0.3, 0.3) * 2, 8, groups=50),
-    "multilevel-logistic-200": Setting("bernoulli", 200, 5, STRONG, 5, groups=10),
+    "multilevel-logistic-120": Setting("bernoulli", 120, 4, (0.6, -0.4), 5, groups=30),
 }

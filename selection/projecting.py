@@ -44,7 +44,8 @@ def project(
         How many evenly spaced draws to project, each on its own. If it is at least the number of
         draws, all of them are projected, in order.
     nclusters : int, optional
-        Project this many weighted clusters of all the draws instead.
+        Project this many weighted clusters of all the draws instead. That suits predictions, but
+        makes the coefficients' intervals too narrow.
     random_seed : int or numpy.random.Generator, optional
         For the clustering.
 
@@ -100,6 +101,11 @@ def submodel_of(
             "and whatever varies only between groups, because the reference has only predictions "
             "and no coefficients. Predictions for known groups are not affected. For the right "
             "intervals, project from a Bambi model and its fit."
+        )
+    elif draws.group_sds and grouping.members is not None:
+        warn(
+            "Clusters average away the uncertainty about whatever varies only between groups, so "
+            "this multilevel submodel's intervals are too narrow for that. Leave out nclusters."
         )
     if weights is None and grouping.size % reference.chains == 0:
         draws = draws._replace(chains=reference.chains)

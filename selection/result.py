@@ -227,7 +227,7 @@ class Result:
         ndraws : int, optional
             How many draws to project. By default, `ndraws_pred`.
         nclusters : int, optional
-            Project this many weighted clusters of all the draws instead.
+            Project this many weighted clusters of all the draws instead, as in `selection.project`.
         """
         if options.whole_number("size", size, 0) > len(self.ranking):
             raise ValueError(

@@ -15,7 +15,7 @@ from bambi_horseshoe.families import Family, Response
 
 from .search.candidates import folds_by
 from .storage import storable
-from .validation.places import weight_below
+from .validation.pairs import events_and_others, wins_under_one_model
 from .validation.scores import Scores
 
 
@@ -31,6 +31,12 @@ class Evidence:
     fold: Array  # of each of them; one model has predicted the rows of a fold
     stand_in: Scores | None = None  # for all rows, if only some have scores
     groups: Array | None = None  # each row's, if standard errors count groups
+    batch: Array | None = None  # under LOO, within which each scored row's wins are counted
+
+    @property
+    def paired(self) -> Array:
+        """A label for each scored row. Those with the same label can be compared."""
+        return self.fold if self.batch is None else self.batch
 
     @property
     def everywhere(self) -> Scores:
@@ -90,41 +96,36 @@ def _accuracy(evidence: Evidence, scores: Scores, response: Response) -> Array:
     return _ratio(_hits(scores, response), response.counts, everywhere, evidence.response.counts)
 
 
-def _events_and_others(response: Response) -> tuple[Array, Array]:
-    return response.weights * response.y, response.weights * (response.trials - response.y)
-
-
-def _comparable(evidence: Evidence) -> list[Array | slice]:
-    """Sets of rows that can be ranked together. Under LOO, their places make them one."""
-    if evidence.scores.place is not None:
-        return [slice(None)]
-    return list(folds_by(evidence.fold.tolist()).values())
-
-
-def _pairs(evidence: Evidence) -> float:
-    events, others = _events_and_others(evidence.response)
-    return sum(events[rows].sum() * others[rows].sum() for rows in _comparable(evidence))
-
-
 def _area(evidence: Evidence, scores: Scores, response: Response) -> Array:
-    """From each row's wins among the pairs that it is in (DeLong and others, 1988)."""
-    own, every = (
-        s.mean[:, -1] if s.place is None else s.place for s in (scores, evidence.everywhere)
+    stand_in = evidence.stand_in
+    if scores is stand_in:
+        return _area_within(np.zeros(len(response.y)), scores, response)
+    values = _area_within(evidence.paired, scores, response)
+    if stand_in is None:
+        return values
+    # The sampled rows' pairs correct the stand-in, which is judged on those same pairs.
+    rough = _area(evidence, stand_in, evidence.response)[:, evidence.rows]
+    return rough + values - _area_within(evidence.paired, stand_in.take(evidence.rows), response)
+
+
+def _area_within(labels: Array, scores: Scores, response: Response) -> Array:
+    """From each row's wins among its pairs with the same label (DeLong and others, 1988)."""
+    wins, pairs = scores.wins, _pairs(labels, response)
+    if wins is None:
+        wins = np.empty(scores.elpd.shape)
+        for rows in folds_by(labels.tolist()).values():
+            part = response.take(rows)
+            wins[:, rows] = [wins_under_one_model(mean[-1, rows], part) for mean in scores.mean]
+    area = wins.sum(axis=1, keepdims=True) / pairs.sum()
+    return area + 2 * (wins - area * pairs) / pairs.mean()
+
+
+def _pairs(labels: Array, response: Response) -> Array:
+    """The weight of the pairs, of an event and a non-event, that each row is in."""
+    (events, others), labels = events_and_others(response), labels.astype(int)
+    return (
+        events * np.bincount(labels, others)[labels] + others * np.bincount(labels, events)[labels]
     )
-    events, others = _events_and_others(evidence.response)
-    own_events, own_others = _events_and_others(response)
-    wins, pairs, all_wins = np.empty(own.shape), np.empty(own.shape[1]), np.zeros(len(own))
-    for rows in _comparable(evidence):
-        n_events, n_others = events[rows].sum(), others[rows].sum()
-        pairs[rows] = own_events[rows] * n_others + own_others[rows] * n_events
-        for model, (points, among) in enumerate(zip(own[:, rows], every[:, rows], strict=True)):
-            all_wins[model] += events[rows] @ weight_below(among, among, others[rows])
-            beats = weight_below(points, among, others[rows])
-            beaten = n_events - weight_below(points, among, events[rows])
-            wins[model, rows] = own_events[rows] * beats + own_others[rows] * beaten
-    total = _pairs(evidence)
-    area = all_wins[:, None] / total
-    return area + (wins - area * pairs) * len(events) / total
 
 
 def _lacks_nothing(evidence: Evidence) -> str | None:
@@ -147,7 +148,8 @@ def _lacks_spread(evidence: Evidence) -> str | None:
 def _lacks_classes(evidence: Evidence) -> str | None:
     if evidence.family.is_classifier:
         return None
-    return f"the {evidence.family.name} family has no classes. Use 'elpd' or 'rmse'"
+    others = "'mlpd'" if _lacks_mean(evidence) else "'rmse'"
+    return f"the {evidence.family.name} family has no classes. Use 'elpd' or {others}"
 
 
 def _lacks_two_classes(evidence: Evidence) -> str | None:
@@ -158,10 +160,10 @@ def _lacks_two_classes(evidence: Evidence) -> str | None:
         return "there are more than two classes. Use 'acc' or 'elpd'"
     if not 0 < response.weights @ response.y < response.counts.sum():
         return "the scored rows have only one class. Use 'acc' or 'elpd'"
-    if not _pairs(evidence):
+    if not _pairs(evidence.paired, response.take(evidence.rows)).any():
         return (
-            "no fold has rows of both classes, and predictions from different folds cannot be "
-            "ranked together. Select again, with the default validation or with larger folds"
+            "no fold or sample has rows of both classes, and predictions from different folds "
+            "cannot be ranked together. Select again with the defaults, or with larger folds"
         )
     return None
 

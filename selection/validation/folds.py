@@ -80,8 +80,8 @@ def _groups(reference: Reference, option: str, given: Any) -> Groups:
     elif isinstance(given, pd.Series) and not given.index.equals(index):
         if not (given.index.is_unique and index.isin(given.index).all()):
             raise ValueError(
-                f"The index of {option} does not match the data's. Pass {option}.to_numpy() to "
-                "match rows by position."
+                f"The index of {option} does not match the data's. Name a column, or pass "
+                f"{option}.to_numpy() to match by position the rows that the model was fitted to."
             )
         given = given.loc[index]
     if np.shape(given) != (len(index),):

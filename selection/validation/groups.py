@@ -54,6 +54,11 @@ def scope_of(
     new = sorted(new, key=lambda name: len(np.unique(groupings[name])))
     known = tuple(name for name in groupings if name not in new)
     if given is not None:
+        # Labels that are a grouping of the model go by its name.
+        same = (name for name in new if is_nested(given.codes, groupings[name]))
+        given = given._replace(
+            name=next((n for n in same if is_nested(groupings[n], given.codes)), given.name)
+        )
         return Scope(known, tuple(dict.fromkeys([given.name, *new]))), given.codes
     if not new:
         return Scope(known), None

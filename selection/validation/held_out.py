@@ -13,7 +13,6 @@ from ..plan import Advance, Plan, ignore, scaled
 from ..projection import Projector, search_projector
 from ..projection.basis import effect_columns
 from ..reference import Reference
-from .places import places_among
 from .scores import Curve, Scores, score_rows
 
 # The effects of a new group are integrated out with at least this many draws.
@@ -22,12 +21,11 @@ NEW_GROUP_DRAWS = 400
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The same draws on the rows to project on, those to score, and those to place them among."""
+    """The same draws on the rows to project on, and on those to score."""
 
     training: Reference
     test: Reference
     seed: int
-    landmarks: Reference | None = None
 
     def extend(self, plan: Plan, curve: Curve, advance: Advance = ignore) -> Curve:
         """Rank the terms that `curve` lacks, and score the plan's sizes."""
@@ -38,7 +36,7 @@ class HeldOut:
             targets = projector.targets(searching)
             rankings = plan.search(projector, targets, rankings, scaled(advance, 0.5))
         scores = self.score_submodels(projector, plan, rankings[0], scoring, scaled(advance, 0.5))
-        self.score_reference(scores, self._with_new_groups(projector))
+        score_reference(scores, self._with_new_groups(projector))
         return Curve(rankings, scores.after(curve.scores))
 
     def score_submodels(
@@ -52,7 +50,7 @@ class HeldOut:
         """The reference model's scores are left to be filled in."""
         test, basis, fit = self.test, projector.basis, None
         targets = projector.targets(grouping)
-        scores = Scores.empty(test.family, plan.sizes, len(test.index), self.landmarks is not None)
+        scores = Scores.empty(test.family, plan.sizes, len(test.index))
         for model, size in enumerate(plan.sizes):
             terms = [*plan.candidates.base, *ranking[:size].tolist()]
             names = [basis.terms[term].name for term in terms[basis.has_intercept :]]
@@ -72,19 +70,8 @@ class HeldOut:
 
             weights = targets.weights[0, index] / repeats
             score_rows(scores, model, test.family, eta_of, draws.aux, test.response, weights)
-            if self.landmarks is not None and scores.place is not None:
-                mean = np.tensordot(weights, draws.coefficients, 1)[None]
-                others = self.landmarks.design.select(names).multiply(mean)
-                scores.place[model] = places_among(design.multiply(mean).ravel(), others.ravel())
             advance(1 / len(plan.sizes))
         return scores
-
-    def score_reference(self, scores: Scores, test: Reference) -> None:
-        """`test` is the rows to score, with the draws to score them by."""
-        score_rows(scores, -1, test.family, lambda r: test.eta(rows=r), test.aux, test.response)
-        if self.landmarks is not None and scores.place is not None:
-            own, others = (rows.mean_eta().ravel() for rows in (self.test, self.landmarks))
-            scores.place[-1] = places_among(own, others)
 
     def _with_new_groups(self, projector: Projector) -> Reference:
         test, unseen = self.test, projector.basis.is_empty
@@ -96,6 +83,10 @@ class HeldOut:
     def _rng(self) -> np.random.Generator:
         """Alike for all sizes, which keeps the curve smooth."""
         return np.random.default_rng(self.seed)
+
+
+def score_reference(scores: Scores, test: Reference) -> None:
+    score_rows(scores, -1, test.family, lambda rows: test.eta(rows=rows), test.aux, test.response)
 
 
 def _redrawn(draws: Draws, design: Design, unseen: Array, rng: np.random.Generator) -> Draws:

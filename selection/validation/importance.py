@@ -1,5 +1,6 @@
 """Pareto-smoothed importance weights, which stand in for refitting without each row."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,7 @@ HIGH_K = 0.7
 FEWEST_DRAWS = 25
 # Folds share work within a batch. Batches do not depend on the workers, so neither do results.
 BATCH_NUMBERS = 2**22
+MOST_ROWS = 2**11  # since AUC compares all pairs in a batch
 
 
 class Importance(NamedTuple):
@@ -38,25 +40,34 @@ class Batches:
 
     @cached_property
     def parts(self) -> list[Array]:
-        size = self.reference.n_draws
-        return [self.rows[part] for part in chunks(len(self.rows), size, BATCH_NUMBERS)]
+        """Positions among `rows`. They are dealt out by the response, so each has all classes."""
+        count = math.ceil(len(self.rows) * self.reference.n_draws / BATCH_NUMBERS)
+        count = min(max(count, math.ceil(len(self.rows) / MOST_ROWS)), len(self.rows))
+        order = np.argsort(self.reference.response.per_trial[self.rows], kind="stable")
+        return [np.sort(order[first::count]) for first in range(count)]
+
+    @property
+    def labels(self) -> Array:
+        """The batch of each of `rows`."""
+        labels = np.repeat(np.arange(len(self.parts)), [len(part) for part in self.parts])
+        return labels[np.argsort(np.concatenate(self.parts))]
 
     @cached_property
     def first(self) -> Importance:
-        return leave_one_out(self.reference, self.parts[0])
+        return leave_one_out(self.reference, self.rows[self.parts[0]])
 
     def importance(self, index: int) -> Importance:
         """Only the first batch's is kept, so that memory does not grow with the rows."""
-        return leave_one_out(self.reference, self.parts[index]) if index else self.first
+        return leave_one_out(self.reference, self.rows[self.parts[index]]) if index else self.first
 
     def unreliable(self, progressbar: bool) -> Array:
         """The rows with a high Pareto k."""
         found = []
         with progress_bar("Checking importance weights", len(self.rows), progressbar) as advance:
-            for index, rows in enumerate(self.parts):
-                found.append(rows[self.importance(index).pareto_k > HIGH_K])
-                advance(len(rows))
-        return np.concatenate(found)
+            for index, part in enumerate(self.parts):
+                found.append(self.rows[part][self.importance(index).pareto_k > HIGH_K])
+                advance(len(part))
+        return np.sort(np.concatenate(found))
 
 
 def leave_one_out(reference: Reference, rows: Array) -> Importance:

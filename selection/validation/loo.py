@@ -4,8 +4,10 @@ A fold that repeats the search also gives its row no weight in the search and th
 Otherwise a flexible submodel would copy the reference's prediction there, and look as good as it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +15,25 @@ from bambi_horseshoe.arrays import Array, chunks
 
 from ..grouping import Grouping
 from ..plan import Advance, Plan, scaled
-from ..projection import Fit, FoldFits, Projector, Targets
+from ..projection import Fit, FoldFits, Projector, Targets, Terms
 from ..search.candidates import folds_by
-from .held_out import HeldOut
+from .held_out import HeldOut, score_reference
 from .importance import Batches
-from .places import own_places
+from .pairs import has_pairs, wins_leaving_pairs_out
 from .scores import Scores, mixture
 from .workers import run_tasks
 
 SEARCH_NUMBERS = 2**20
 SCORING_NUMBERS = 2**22
+
+
+class _Shift(NamedTuple):
+    """How leaving out each of some folds' rows changes a submodel's mean coefficients."""
+
+    folds: Array
+    columns: Array
+    whole: Array  # (columns,), with all rows
+    changes: Array  # (folds, columns)
 
 
 @dataclass(frozen=True)
@@ -31,78 +42,74 @@ class LeaveOneOut:
     searching: Grouping
     scoring: Grouping
     batches: Batches
-    skipped: Array  # rows that are scored in another way
-    landmarks: Array | None
-
-    @property
-    def rows(self) -> Array:
-        return np.setdiff1d(self.batches.rows, self.skipped)
+    is_validated: bool
 
     def extend(
-        self, plan: Plan, known: Array, is_validated: bool, n_jobs: int | None, advance: Advance
+        self, plan: Plan, known: Array, n_jobs: int | None, advance: Advance
     ) -> tuple[Array, Scores, Array]:
-        """The rankings of `rows`, their scores at the plan's sizes, and every row's Pareto k."""
-        rows = self.rows
-        tasks = [
-            partial(self._batch, index, plan, known[np.isin(rows, part)], is_validated)
-            for index, part in enumerate(self.batches.parts)
-        ]
+        """Each row's ranking, which goes on from the `known` one, its scores and its Pareto k."""
+        parts = self.batches.parts
+        tasks = [partial(self._batch, index, plan, known[at]) for index, at in enumerate(parts)]
         rankings, scores, pareto_k = zip(*run_tasks(tasks, n_jobs, advance), strict=True)
-        return np.concatenate(rankings), Scores.joined(scores), np.concatenate(pareto_k)
+        order = np.argsort(np.concatenate(parts))
+        joined = Scores.joined(scores).take(order)
+        return np.concatenate(rankings)[order], joined, np.concatenate(pareto_k)[order]
 
     def _batch(
-        self, index: int, plan: Plan, known: Array, is_validated: bool, cores: int, advance: Advance
+        self, index: int, plan: Plan, rankings: Array, cores: int, advance: Advance
     ) -> tuple[Array, Scores, Array]:
         weights, pareto_k = self.batches.importance(index)
-        kept = ~np.isin(self.batches.parts[index], self.skipped)
-        rows, weights, projector = self.batches.parts[index][kept], weights[kept], self.projector
-
-        rankings = known
-        if known.shape[1] < plan.size:
-            rankings = np.empty((len(rows), plan.size), dtype=int)
-            size = max(projector.target_size, projector.row_size, len(plan.candidates.free))
-            for part in chunks(len(rows), self.searching.size * size, SEARCH_NUMBERS):
-                targets = projector.targets(self.searching, weights[part], rows[part])
-                report = scaled(advance, 0.5 * len(targets.weights) / len(rows))
-                rankings[part] = plan.search(projector, targets, known[part], report)
+        rows, family = self.batches.rows[self.batches.parts[index]], self.projector.family
+        if rankings.shape[1] < plan.size:
             advance = scaled(advance, 0.5)
+            rankings = self._search(plan, rankings, rows, weights, advance)
 
-        scores = Scores.empty(projector.family, plan.sizes, len(rows), self.landmarks is not None)
-        size = projector.row_size + (projector.target_size if self.scoring.members else 0)
-        for part in chunks(len(rows), self.scoring.size * size, SCORING_NUMBERS):
-            without = rows[part] if is_validated else None
-            targets = projector.targets(self.scoring, weights[part], without)
-            report = scaled(advance, len(targets.weights) / len(rows))
-            self._score_submodels(
-                scores.take(part), rows[part], plan, rankings[part], targets, report
-            )
+        scores = Scores.empty(family, plan.sizes, len(rows))
+        shifts: list[list[_Shift]] = [[] for _ in plan.sizes]
+        for model, folds, terms, fits, own in self._projections(plan, rankings, rows, weights):
+            scores.put(model, folds, self._at_own_rows(fits, rows[folds], own))
+            if has_pairs(family):
+                shifts[model].append(self._shift(folds, terms, fits))
+            advance(len(folds) / len(rows) / len(plan.sizes))
+        reference = self.projector.reference.on(rows)
         for part in chunks(len(rows), weights.shape[1] * scores.mean.shape[1]):
-            self._score_reference(scores.take(part), rows[part], weights[part])
+            eta, response = reference.eta(rows=part), reference.response.take(part)
+            scores.put(-1, part, mixture(family, eta, reference.aux, response, weights[part].T))
+        if has_pairs(family):
+            scores = scores._replace(wins=self._wins(rows, weights, shifts))
         return rankings, scores, pareto_k
 
-    def _score_submodels(
-        self,
-        scores: Scores,
-        rows: Array,
-        plan: Plan,
-        rankings: Array,
-        targets: Targets,
-        advance: Advance,
-    ) -> None:
-        """Each distinct set of terms is projected once, whichever folds chose it."""
-        starts: dict[int, Fit | None] = {}
-        for model, size in enumerate(plan.sizes):
-            chosen = (
-                frozenset([*plan.candidates.base, *row]) for row in rankings[:, :size].tolist()
-            )
-            for terms, folds in folds_by(chosen).items():
-                own, at = targets.take(folds), rows[folds]
-                fits = self.projector.fit_folds(terms, own, starts.get(folds[0]), at)
-                starts |= dict.fromkeys(folds.tolist(), fits.start)
-                scores.put(model, folds, self._at_own_rows(fits, at, own.weights))
-                if scores.place is not None:
-                    scores.place[model, folds] = self._places(fits, terms, at)
-                advance(len(folds) / len(rows) / len(plan.sizes))
+    def _search(
+        self, plan: Plan, known: Array, rows: Array, weights: Array, advance: Advance
+    ) -> Array:
+        projector, rankings = self.projector, np.empty((len(rows), plan.size), dtype=int)
+        size = max(projector.target_size, projector.row_size, len(plan.candidates.free))
+        for part in chunks(len(rows), self.searching.size * size, SEARCH_NUMBERS):
+            targets = projector.targets(self.searching, weights[part], rows[part])
+            report = scaled(advance, len(targets.weights) / len(rows))
+            rankings[part] = plan.search(projector, targets, known[part], report)
+        return rankings
+
+    def _projections(
+        self, plan: Plan, rankings: Array, rows: Array, weights: Array
+    ) -> Iterator[tuple[int, Array, Terms, FoldFits, Array]]:
+        """Each distinct set of terms is projected once, whichever folds chose it.
+
+        Yields the size's position in the plan, those folds, the terms, the fits and their weights.
+        """
+        projector, base = self.projector, plan.candidates.base
+        numbers = projector.row_size + (projector.target_size if self.scoring.members else 0)
+        for part in chunks(len(rows), self.scoring.size * numbers, SCORING_NUMBERS):
+            without = rows[part] if self.is_validated else None
+            targets = projector.targets(self.scoring, weights[part], without)
+            starts: dict[int, Fit | None] = {}
+            for model, size in enumerate(plan.sizes):
+                chosen = (frozenset([*base, *row]) for row in rankings[part, :size].tolist())
+                for terms, folds in folds_by(chosen).items():
+                    own = targets.take(folds)
+                    fits = projector.fit_folds(terms, own, starts.get(folds[0]), rows[part][folds])
+                    starts |= dict.fromkeys(folds.tolist(), fits.start)
+                    yield model, part.start + folds, terms, fits, own.weights
 
     def _at_own_rows(self, fits: FoldFits, rows: Array, weights: Array) -> tuple[Array, Array]:
         reference = self.projector.reference
@@ -111,30 +118,39 @@ class LeaveOneOut:
         aux, response = np.moveaxis(fits.aux, 0, 2), reference.response.take(rows)
         return mixture(reference.family, eta, aux, response, weights.T)
 
-    def _places(self, fits: FoldFits, terms: frozenset[int], rows: Array) -> Array:
-        basis, offset = self.projector.basis, self.projector.reference.design.offset
-        x, coefficients = basis.x[:, basis.columns(terms)], fits.coefficients[:, 0]
-        others = coefficients @ x[self.landmarks].T + offset[self.landmarks]
-        return own_places(np.vecdot(coefficients, x[rows]) + offset[rows], others)
+    @cached_property
+    def _with_all_rows(self) -> Targets:
+        return self.projector.targets(self.scoring)
 
-    def _score_reference(self, scores: Scores, rows: Array, weights: Array) -> None:
-        reference = self.projector.reference
-        eta, response = reference.eta(rows=rows), reference.response.take(rows)
-        scores.put(
-            -1, slice(None), mixture(reference.family, eta, reference.aux, response, weights.T)
+    def _shift(self, folds: Array, terms: Terms, fits: FoldFits) -> _Shift:
+        whole = self.projector.fit_folds(terms, self._with_all_rows, fits.start).coefficients[0, 0]
+        columns = self.projector.basis.columns(terms)
+        return _Shift(folds, columns, whole, fits.coefficients[:, 0] - whole)
+
+    def _wins(self, rows: Array, weights: Array, shifts: list[list[_Shift]]) -> Array:
+        """Among the rows of one batch, for each size and then the reference."""
+        reference, x = self.projector.reference.on(rows), self.projector.basis.x[rows]
+        wins, moves, own = [], np.empty((len(rows), len(rows))), np.empty(len(rows))
+        for of_size in shifts:
+            for folds, columns, whole, changes in of_size:
+                moves[folds] = changes @ x[:, columns].T
+                own[folds] = np.vecdot(whole + changes, x[folds][:, columns])
+            wins.append(
+                wins_leaving_pairs_out(own + reference.design.offset, moves, reference.response)
+            )
+        by_fold = reference.mean_eta(weights)[:, 0]
+        moves = by_fold - reference.mean_eta()[:, 0]
+        return np.array(
+            [*wins, wins_leaving_pairs_out(np.diagonal(by_fold), moves, reference.response)]
         )
-        if scores.place is not None and self.landmarks is not None:
-            others = reference.on(self.landmarks).mean_eta(weights)[:, 0]
-            scores.place[-1] = own_places(np.vecdot(weights, eta[:, 0].T), others)
 
     def stand_in(self, plan: Plan, ranking: Array) -> Scores:
         """Cheap scores for all rows, close to the leave-one-out ones: those of the mean draw."""
         reference, draws = self.projector.reference, self.scoring.draws
-        among = None if self.landmarks is None else reference.on(self.landmarks)
-        every = HeldOut(reference, reference, 0, among)
+        every = HeldOut(reference, reference, 0)
         scores = every.score_submodels(self.projector, plan, ranking, Grouping(draws, [draws]))
         eta, aux = self.projector.typical
-        every.score_reference(
+        score_reference(
             scores, replace(reference, coefficients=None, linear_predictor=eta, aux=aux)
         )
         return scores

@@ -36,7 +36,6 @@ class Refits:
     splits: list[Split]
     seed: int
     n_jobs: int | None
-    landmarks: Array | None = None
     _folds: list[_Fold] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -60,7 +59,7 @@ class Refits:
                 fold = fold._replace(curve=fold.curve._replace(rankings=ranking[None]))
             seed = int(np.random.default_rng([self.seed, index]).integers(2**31))
             whole = self.reference if fold.fitted is None else None
-            tasks.append(partial(_extend, whole, fold, split, self.landmarks, plan, seed, index))
+            tasks.append(partial(_extend, whole, fold, split, plan, seed, index))
         self._folds = run_tasks(tasks, self.n_jobs, advance)
         if problems := [fold.problem for fold in self._folds if fold.problem]:
             warn(
@@ -76,7 +75,6 @@ def _extend(
     reference: Reference | None,
     fold: _Fold,
     split: Split,
-    landmarks: Array | None,
     plan: Plan,
     seed: int,
     index: int,
@@ -96,8 +94,5 @@ def _extend(
         problem, fitted = fitted.convergence_problem(), fitted.lightened()
         advance(REFIT_SHARE)
         advance = scaled(advance, 1 - REFIT_SHARE)
-    among = None if landmarks is None else fitted.on(landmarks)
-    curve = HeldOut(fitted.on(training), fitted.on(test), seed, among).extend(
-        plan, fold.curve, advance
-    )
+    curve = HeldOut(fitted.on(training), fitted.on(test), seed).extend(plan, fold.curve, advance)
     return _Fold(curve, fitted if plan.size < plan.largest else None, problem)

@@ -21,7 +21,6 @@ from .groups import Scope, groupings_of, is_nested, scope_of
 from .held_out import HeldOut
 from .importance import HIGH_K, Batches
 from .loo import LeaveOneOut
-from .places import landmarks_of
 from .refits import RefitError, Refits
 from .scores import Curve, Scores
 
@@ -37,12 +36,6 @@ class Findings(NamedTuple):
     scope: Scope
     pareto_k: Array | None = None
     refitted: Array | None = None
-
-
-class ScoredRows(NamedTuple):
-    rows: Array
-    rankings: Array  # of each row's fold
-    scores: Scores
 
 
 class Scheme(Protocol):
@@ -147,60 +140,58 @@ class Loo:
         reference, seed = validation.reference, validation.seed
         self.validation, self.stand_in = validation, None
         self.whole, self.curve = Curve.blank(1).rankings, Curve.blank(len(batches.rows))
-        projector, landmarks = search_projector(reference), landmarks_of(reference)
-        searching, scoring = plan.groupings(reference, seed)
-        self.weighted = LeaveOneOut(projector, searching, scoring, batches, unreliable, landmarks)
+        projector, groupings = search_projector(reference), plan.groupings(reference, seed)
+        self.weighted = LeaveOneOut(projector, *groupings, batches, validation.validate_search)
         splits = dealt_out(unreliable, count, len(reference.index))
-        self.refits = Refits(reference, splits, seed, validation.n_jobs, landmarks)
+        self.refits = Refits(reference, splits, seed, validation.n_jobs) if splits else None
 
     def extend(self, plan: Plan, advance: Advance) -> Findings:
-        reference, rows = self.validation.reference, self.weighted.batches.rows
-        projector, first = self.weighted.projector, scaled(advance, FULL_SEARCH_SHARE)
-        self.whole = plan.search(
-            projector, projector.targets(self.weighted.searching), self.whole, first
-        )
+        reference, weighted = self.validation.reference, self.weighted
+        rows, first = weighted.batches.rows, scaled(advance, FULL_SEARCH_SHARE)
+        targets = weighted.projector.targets(weighted.searching)
+        self.whole = plan.search(weighted.projector, targets, self.whole, first)
         if len(rows) < len(reference.index):
-            self.stand_in = self.weighted.stand_in(plan, self.whole[0]).after(self.stand_in)
+            self.stand_in = weighted.stand_in(plan, self.whole[0]).after(self.stand_in)
 
-        advance = scaled(advance, (1 - FULL_SEARCH_SHARE) / (2 if self.refits.splits else 1))
-        parts = self._refit(plan, advance)
-        by_weights, pareto_k = self._reweight(plan, advance)
-        scored, rankings, scores = zip(by_weights, *parts, strict=True)
-        order, fold = np.argsort(np.concatenate(scored)), np.arange(len(rows))
-        joined = Scores.joined(scores).take(order)
+        advance = scaled(advance, (1 - FULL_SEARCH_SHARE) / (2 if self.refits else 1))
+        known = self.curve.rankings if weighted.is_validated else self.whole.repeat(len(rows), 0)
+        rankings, scores, pareto_k = weighted.extend(plan, known, self.validation.n_jobs, advance)
+        scores = scores.after(self.curve.scores)
+        self.curve = Curve(rankings, scores)
+        rankings, scores, refitted = self._with_refits(plan, rankings, scores, advance)
+        evidence = Evidence(
+            reference.family, reference.response, rows, scores, np.arange(len(rows))
+        )
         return Findings(
             "loo",
             self.whole[0],
-            np.concatenate(rankings)[order] if self.validation.validate_search else None,
-            Evidence(reference.family, reference.response, rows, joined, fold, self.stand_in),
+            rankings if weighted.is_validated else None,
+            replace(evidence, stand_in=self.stand_in, batch=weighted.batches.labels),
             reference.index[rows],
             Scope(known=tuple(groupings_of(reference.design))),
             pareto_k,
-            np.isin(rows, self.weighted.skipped),
+            refitted,
         )
 
-    def _reweight(self, plan: Plan, advance: Advance) -> tuple[ScoredRows, Array]:
-        """The rows that their weights can score, and every row's Pareto k."""
-        rows, validated = self.weighted.rows, self.validation.validate_search
-        known = self.curve.rankings[: len(rows)] if validated else self.whole.repeat(len(rows), 0)
-        rankings, scores, pareto_k = self.weighted.extend(
-            plan, known, validated, self.validation.n_jobs, advance
-        )
-        scores = scores.after(self.curve.scores)
-        self.curve = Curve(rankings, scores)
-        return ScoredRows(rows, rankings, scores), pareto_k
-
-    def _refit(self, plan: Plan, advance: Advance) -> list[ScoredRows]:
-        """The other rows, if there are any. If a refit fails, they go back to their weights."""
-        if not len(self.weighted.skipped):
-            return []
+    def _with_refits(
+        self, plan: Plan, rankings: Array, scores: Scores, advance: Advance
+    ) -> tuple[Array, Scores, Array]:
+        """The rankings and scores with the unreliable rows' replaced, and which rows those are."""
+        refitted = np.zeros(len(rankings), dtype=bool)
+        if self.refits is None:
+            return rankings, scores, refitted
         try:
-            rankings, scores = self.refits.extend(plan, None, advance)
+            their_rankings, their_scores = self.refits.extend(plan, None, advance)
         except RefitError as error:
             warn(
                 "The reference model cannot be fitted without the rows whose Pareto k is above "
                 f"{HIGH_K}, so they are scored by their weights. {error.__cause__}"
             )
-            self.weighted = replace(self.weighted, skipped=np.arange(0))
-            return []
-        return [ScoredRows(self.refits.rows, rankings[self.refits.labels], scores)]
+            self.refits = None
+            return rankings, scores, refitted
+        at, rankings = (
+            np.searchsorted(self.weighted.batches.rows, self.refits.rows),
+            rankings.copy(),
+        )
+        rankings[at], refitted[at] = their_rankings[self.refits.labels], True
+        return rankings, scores.overwritten(at, their_scores), refitted

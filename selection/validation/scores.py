@@ -17,13 +17,12 @@ class Scores(NamedTuple):
 
     elpd: Array  # (models, rows)
     mean: Array  # (models, 1 or classes, rows)
-    place: Array | None = None  # (models, rows), for two classes under LOO; see `places`
+    wins: Array | None = None  # (models, rows), for two classes under LOO; see `pairs`
 
     @classmethod
-    def empty(cls, family: Family, sizes: range, rows: int, has_places: bool) -> "Scores":
+    def empty(cls, family: Family, sizes: range, rows: int) -> "Scores":
         shape, classes = (len(sizes) + 1, rows), max(len(family.classes), 1)
-        place = np.empty(shape) if has_places else None
-        return cls(np.empty(shape), np.empty((shape[0], classes, rows)), place)
+        return cls(np.empty(shape), np.empty((shape[0], classes, rows)))
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"], axis: int = -1) -> "Scores":
@@ -42,6 +41,12 @@ class Scores(NamedTuple):
         if smaller is None:
             return self
         return Scores.joined([Scores(*(values[:-1] for values in smaller._arrays)), self], axis=0)
+
+    def overwritten(self, rows: Array, other: "Scores") -> "Scores":
+        """With `other`'s densities and means at some rows."""
+        elpd, mean = self.elpd.copy(), self.mean.copy()
+        elpd[..., rows], mean[..., rows] = other.elpd, other.mean
+        return Scores(elpd, mean, self.wins)
 
     def put(self, model: int, rows: Array | slice, values: tuple[Array, Array]) -> None:
         self.elpd[model][rows], self.mean[model][:, rows] = values

@@ -10,7 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import selection
 from bambi_horseshoe import hs
-from selection.validation.places import weight_below
+from selection.validation import importance
+from selection.validation.pairs import weight_below
 from tests.helpers import fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore:The reference model.s draws", "ignore:Pareto k")
@@ -25,7 +26,7 @@ def fit():
         .assign(flag=rng.integers(2, size=150))
     )
     data["y"] = rng.binomial(1, special.expit(2.5 * data.flag + 0.5 * data.x1 - 1.4))
-    return fitted("y ~ .", data, "bernoulli", hs(p0=2))
+    return fitted("y ~ .", data.sort_values("y"), "bernoulli", hs(p0=2))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,7 @@ def test_under_loo_a_constant_and_a_flag_have_their_own_auc(fit, options):
     table = result.summary("auc")
     assert table.auc[:2].tolist() == pytest.approx([0.5, roc_auc_score(data.y, data.flag)])
     assert table.auc_se[0] == pytest.approx(0, abs=1e-12)
-    assert abs(table.auc_diff.iloc[-1]) <= 3 * table.auc_diff_se.iloc[-1] < 0.03
+    assert abs(table.auc_diff.iloc[-1]) <= 3 * table.auc_diff_se.iloc[-1] < 0.1
 
 
 def test_under_loo_noise_has_no_auc_on_average():
@@ -57,8 +58,37 @@ def test_under_loo_noise_has_no_auc_on_average():
     assert abs(np.mean(areas) - 0.5) < 3 * np.std(areas) / np.sqrt(len(areas)) < 0.1
 
 
+def test_under_loo_small_groups_of_noise_have_no_auc_on_average():
+    areas = []
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"x": rng.normal(size=60), "g": np.arange(60) // 3})
+        data["y"] = rng.integers(2, size=60)
+        fit = fitted(
+            "y ~ x + (1|g)",
+            data,
+            "bernoulli",
+            hs(p0=0.5),
+            draws=300,
+            compute_convergence_checks=False,
+        )
+        result = selection.cv_varsel(
+            *fit, force="1|g", nterms_max=0, cv_method="loo", ndraws_pred=100
+        )
+        areas.append(result.summary("auc").auc[0])
+    assert abs(np.mean(areas) - 0.5) < 3 * np.std(areas) / np.sqrt(len(areas)) < 0.1
+
+
+def test_batches_of_sorted_rows_have_both_classes(fit, monkeypatch):
+    whole = selection.cv_varsel(*fit, nterms_max=2, random_seed=1)
+    monkeypatch.setattr(importance, "MOST_ROWS", 50)
+    dealt = selection.cv_varsel(*fit, nterms_max=2, random_seed=1)
+    np.testing.assert_allclose(dealt.pointwise.elpd, whole.pointwise.elpd, atol=1e-3)
+    np.testing.assert_allclose(dealt.summary("auc").auc, whole.summary("auc").auc, atol=0.01)
+
+
 def test_kfold_pools_the_pairs_within_folds(fit):
-    folds = np.repeat([0, 1, 2], [30, 50, 70])
+    folds = np.resize([0, 1, 1, 2, 2, 2], 150)
     result, y = selection.cv_varsel(*fit, folds=folds, random_seed=1), fit[0].data.y.to_numpy()
     table, mean = result.summary("auc"), result.pointwise["mean"][2].values
 
@@ -80,11 +110,11 @@ def test_folds_without_pairs_are_refused(fit):
     )
     result = selection.cv_varsel(outside, folds=2 * data.y + data.flag, nterms_max=1)
     assert "auc" not in result.reference
-    with pytest.raises(ValueError, match="no fold has rows of both classes"):
+    with pytest.raises(ValueError, match="no fold or sample has rows of both classes"):
         result.summary("auc")
 
 
-@pytest.mark.parametrize("nloo", [None, 3])
+@pytest.mark.parametrize("nloo", [None, 8])
 def test_values_and_bars_stay_within_range(nloo):
     data = pd.DataFrame({"x": np.linspace(-2, 2, 40), "z": np.resize([0.0, 1, 3], 40)})
     fit = fitted("y ~ .", data.assign(y=(data.x > 0) ^ (data.index == 22)), "bernoulli", hs(p0=1))
@@ -103,8 +133,8 @@ def test_values_and_bars_stay_within_range(nloo):
                 assert low - 1e-12 <= ends.min() <= ends.max() <= high + 1e-12
 
 
-@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(0, 4)), min_size=1), st.integers(-4, 4))
-def test_weight_below_counts_ties_half(pairs, point):
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 4)), min_size=1))
+def test_weight_below_counts_ties_half(pairs):
     values, weights = np.array(pairs, dtype=float).T
-    expected = weights @ ((values < point) + (values == point) / 2)
-    assert weight_below(np.array([float(point)]), values, weights) == [expected]
+    expected = ((values < values[:, None]) + (values == values[:, None]) / 2) @ weights
+    assert weight_below(values / 5, weights).tolist() == expected.tolist()

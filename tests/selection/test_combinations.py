@@ -6,7 +6,9 @@ import pytest
 import selection
 from tests.made_up import MODELS, frame, made_up_fit
 
-pytestmark = pytest.mark.filterwarnings("ignore:The reference model's draws", "ignore:Pareto k")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The reference model's draws", "ignore:Pareto k", "ignore:Clusters average"
+)
 
 SHAPES = [
     *MODELS.items(),

@@ -106,6 +106,11 @@ def test_a_reference_without_coefficients_says_that_intervals_are_too_narrow(fit
         selection.project(outside, ["x1", "1|site"])
 
 
+def test_clusters_say_that_intervals_are_too_narrow(fit):
+    with pytest.warns(UserWarning, match="too narrow.*Leave out nclusters"):
+        selection.project(*fit, ["treated", "1|site"], nclusters=5)
+
+
 def error_over(groups, values):
     sums = pd.Series(np.asarray(values)).groupby(np.asarray(groups)).sum()
     return sums.std() * np.sqrt(len(sums))
@@ -115,6 +120,7 @@ def error_over(groups, values):
     ("options", "counted", "folds"),
     [
         ({"groups": "site"}, "site", 5),
+        ({"groups": np.arange(160) // 10}, "site", 5),
         ({"groups": "region"}, "region", 4),
         ({"groups": "site", "folds": GroupKFold(2)}, "site", 2),
         ({"groups": "site", "folds": "region"}, "site", 4),
