@@ -165,7 +165,6 @@ SETTINGS = {
     "gaussian-sparse-2000": Setting("gaussian", 2000, 12, (0.3, -0.2, 0.05), 6),
     "logistic-sparse-50": Setting("bernoulli", 50, 8, STRONG, 6),
     "logistic-dense-200": Setting("bernoulli", 200, 12, (0.4, -0.4, 0.4) * 3, 10),
-    "logistic-sparse-2000": Setting("bernoulli", 2000, 8, FEW, 5),
     "counts-sparse-100": Setting("poisson", 100, 12, FEW, 6),
     "counts-dense-300": Setting("poisson", 300, 12, (0.12, -0.12, 0.12) * 3, 10),
     "censored-sparse-200": Setting("weibull", 200, 8, FEW, 6),

@@ -23,7 +23,7 @@ BETWEEN_GROUPS = ["Intercept", "treated", "1|g_sigma"]
 # projpred needs a minute for one curve even with one cluster, so both sides draw only a few of
 # those. The values are the largest sizes.
 PROJPRED_CURVES = 12
-BESIDE_PROJPRED = {"gaussian-dense-100": 12, "multilevel-dense-150": 3}
+BESIDE_PROJPRED = {"gaussian-dense-100": 12, "multilevel-dense-150": 1}
 ONE_CLUSTER = {"nclusters": 1, "nclusters_pred": 1}
 
 

@@ -33,7 +33,10 @@ class Binned(Divergence):
         low, high = distribution.cdf(limits, **arguments)
         levels = (low + OWN_LEVELS * (high - low)).clip(1e-12, 1 - 1e-12)
         own = distribution.ppf(levels, **arguments).clip(*limits)
-        shared = np.quantile(own, SHARED_LEVELS).clip(*limits)
+        weights = np.broadcast_to(response.weights, own.shape)
+        shared = np.quantile(own, SHARED_LEVELS, method="inverted_cdf", weights=weights).clip(
+            *limits
+        )
         edges = np.vstack([own, shared, limits[np.isfinite(limits).any(axis=1)]])
         self.edges = np.sort(np.floor(edges) if family.is_discrete else edges, axis=0)
 

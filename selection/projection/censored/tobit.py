@@ -26,7 +26,7 @@ class Tobit(Divergence):
         limits = observable_range(response)
         sides = np.isfinite(limits).any(axis=1)
         self.limits, self.signs = limits[sides], np.array([[1.0], [-1.0]])[sides]
-        self.spread = response.y.std()
+        self.spread = family.start(response)[1]
 
     def _standard(self, eta: Array, aux: Array, rows: Array | None) -> tuple[Array, Array, Array]:
         """The mean, sigma, and the limits in sds, with the censored side below."""
