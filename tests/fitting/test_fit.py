@@ -1,6 +1,5 @@
-import _thread
+import signal
 import threading
-import time
 
 import arviz as az
 import bambi as bmb
@@ -192,20 +191,24 @@ def test_pymcs_own_sampler_has_the_same_prior():
     assert_same_posterior(fast, nuts, ["x1", "x2", "x3", "Intercept", "sigma", "hs_tau"])
 
 
+@pytest.fixture
+def ctrl_c():
+    # A process that a shell starts in the background inherits an ignored SIGINT.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.filterwarnings("ignore::bambi_horseshoe.ConvergenceWarning")
-def test_ctrl_c_keeps_the_draws_and_leaves_no_thread(monkeypatch):
+def test_ctrl_c_keeps_the_draws_and_leaves_no_thread(monkeypatch, ctrl_c):
     model, fill = bmb.Model("y ~ .", nine(), priors=hs(p0=3)), Chains.fill
 
-    def interrupt_once_drawing(trace):
-        while not trace.filled.min():
-            time.sleep(0.01)
-        _thread.interrupt_main()
+    def watched(self, trace, sweeps, _):
+        def interrupt_once_drawing(_):
+            if trace.values.shape[2] == 500_000 and trace.filled.min():
+                ctrl_c()
 
-    def watched(self, trace, *arguments):
-        if trace.values.shape[2] == 500_000:
-            watcher = threading.Thread(target=interrupt_once_drawing, args=[trace])
-            watcher.start()
-        fill(self, trace, *arguments)
+        fill(self, trace, sweeps, interrupt_once_drawing)
 
     monkeypatch.setattr(Chains, "fill", watched)
     with pytest.warns(UserWarning, match="interrupted"):
