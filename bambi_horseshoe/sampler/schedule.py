@@ -104,16 +104,16 @@ def _warm_up(
         share -= part
         return trace.values
 
-    def settle(some: Chains) -> Array:
+    def settle(some: Chains, uncorrected: int = 0) -> Array:
         for step in range(NEWTON_STEPS * layout.needs_surrogate):
-            quality = LOOSE if step == NEWTON_STEPS - 1 else UNCORRECTED
+            quality = UNCORRECTED if step < uncorrected else LOOSE
             some.kernel = relocated(some.kernel, layout, stage(some, 4, 1, 0.3)[..., 2:], quality)
         for draws in FIRST_STAGES:
             some.learn(stage(some, draws, 1, 0.2)[..., draws // 2 :])
         some.work[:] = 0
         return stage(some, STAGE_DRAWS, 1, ADAPTATION)
 
-    values = settle(runner)
+    values = settle(runner, uncorrected=NEWTON_STEPS - 1)
     if (moved := in_the_modes(runner, values, settle)) is not None:
         runner, values = moved, stage(moved, STAGE_DRAWS, 1, ADAPTATION)
     sweeps, done = 1, sum(FIRST_STAGES)

@@ -13,7 +13,7 @@ from .guesses import Guesses, guess_modes, visited_by_all
 from .jumping import LEAST_DRAWS, Basin, JumpingChains
 from .layout import Layout
 from .least_squares import EXACT, free_coefficients
-from .surrogate import UNCORRECTED
+from .surrogate import LOOSE
 from .warmup import first_kernel, log_density, relocated, saturated
 
 SCOUTS = 3
@@ -77,7 +77,7 @@ def _scouts(home: Chains, guesses: Guesses, guess: int, rng: np.random.Generator
     start = _start(layout, guesses, guess)
     scouts.states = [layout.resume(start, state) for state in scouts.states]
     if layout.needs_surrogate:
-        scouts.kernel = relocated(scouts.kernel, layout, start[:, None, None], UNCORRECTED)
+        scouts.kernel = relocated(scouts.kernel, layout, start[:, None, None], LOOSE)
     return scouts
 
 
