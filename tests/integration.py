@@ -177,3 +177,72 @@ def calendar_years():
     rng = np.random.default_rng(0)
     year = rng.uniform(2000, 2020, 100)
     return pd.DataFrame({"year": year, "y": 0.05 * (year - 2010) ** 2 + 0.3 * rng.normal(size=100)})
+
+
+def separated_pair(gap, seed, steepness=np.inf):
+    """A binary response that `end - start` decides, or nearly, and two columns of noise."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(200, 3)), columns=["start", "z1", "z2"])
+    hidden = rng.normal(size=200)
+    y = rng.binomial(1, special.expit(steepness * hidden))
+    return data.assign(end=data.start + gap * hidden, y=y)
+
+
+def logistic_pair(data, global_scale, intercept):
+    """Slopes for each sd of `end - start`, and their posterior weights, by importance sampling.
+
+    The slopes are steep, so the pair's coefficients are nearly opposite and have one size.
+    `intercept` has the arguments of its normal prior.
+    """
+    difference, points = data.end - data.start, stats.qmc.Sobol(5, seed=0).random_base2(18)
+    x = data[["start", "z1", "z2"]].assign(hidden=difference)
+    x = np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()])
+    # The other coefficients are drawn in proportion to the slope, so that eta keeps its shape.
+    slopes, shares = np.exp(1.3 + 4.5 * points[:, 0]), stats.logistic(0, 0.025)
+    near, log_mass = shares.ppf(points[:, 1:]), np.zeros(len(points))
+    for row, y in zip(x, data.y, strict=True):
+        log_mass += special.log_expit((2 * y - 1) * slopes * (row[4] + near @ row[:4]))
+    likely = log_mass > log_mass.max() - 18
+    slopes, near, log_mass = slopes[likely], near[likely], log_mass[likely]
+    log_mass += 5 * np.log(slopes) - shares.logpdf(near).sum(axis=1)
+    log_mass += stats.norm.logpdf(slopes * near[:, 0], intercept["mu"], intercept["sigma"])
+    # The density of a coefficient, on a grid of its size, given tau and the slab.
+    sizes, products = log_grid(1e-7, 1e8, 0.05), log_grid(1e-9, 1e13, 0.4)
+    taus, slabs = log_grid(1e-5, 1e9, 0.6), log_grid(50, 1e8, 0.4)
+    sds = (products[:, None] ** -2 + slabs**-2) ** -0.5
+    given_tau = half_cauchy(products, taus[:, None])
+    density = np.array([given_tau @ stats.norm.pdf(size, 0, sds) for size in sizes])
+    scales = np.outer(half_cauchy(taus, global_scale), slab_density(slabs, 2.5))
+    pair = np.full((len(slopes), 2), data.end.std() / difference.std())
+    cells = np.log(slopes[:, None] * np.abs(np.hstack([pair, near[:, 2:]])) / sizes[0]) / 0.05
+    cells = cells.round().astype(int).clip(0, len(sizes) - 1)
+    prior = [np.sum(scales * density[four].prod(axis=0)) for four in cells]
+    return slopes, special.softmax(log_mass + np.log(prior))
+
+
+def student_model(data, df):
+    """Each column has a standard Student t prior, beside a horseshoe on one that is inert.
+
+    Returns the model, a grid of sigma, and its posterior probabilities. There may be two columns.
+    """
+    x, y = (data - data.mean()).drop(columns="y"), (data.y - data.y.mean()).to_numpy()
+    priors = {name: bmb.Prior("StudentT", nu=df, mu=0, sigma=1) for name in x}
+    priors["Intercept"] = bmb.Prior("Normal", mu=data.y.mean(), sigma=y.std())
+    priors["sigma"] = bmb.Prior("Exponential", lam=1 / y.std())
+    inert = 1e-16 * np.random.default_rng(1).normal(size=len(y))
+    priors["common"] = hs(sigma=1, autoscale=False)
+    model = bmb.Model("y ~ .", data.assign(inert=inert), priors=priors)
+    # Given the sds of which the priors are mixtures, the coefficients are gaussian.
+    sds = np.stack(np.meshgrid(*[log_grid(0.05, 1e10, 0.25)] * x.shape[1]), -1)
+    sds = sds.reshape(-1, x.shape[1])
+    log_prior = np.sum(stats.invgamma.logpdf(sds**2, df / 2, scale=df / 2) + 2 * np.log(sds), 1)
+    q, r = np.linalg.qr(x)
+    left, sizes, _ = np.linalg.svd(r * sds[:, None])
+    scores, sigmas = y @ q @ left, y.std() * log_grid(0.002, 3, 0.02)
+    variances = sigmas[:, None, None] ** 2 + sizes**2
+    heights = log_prior - 0.5 * np.sum(np.log(variances) + scores**2 / variances, axis=-1)
+    log_mass = special.logsumexp(heights, axis=1) - sigmas / y.std()
+    log_mass -= (len(y) - x.shape[1] - 2) * np.log(sigmas)
+    squares = np.sum((y - q @ (y @ q)) ** 2)
+    log_mass -= 0.5 * (squares / sigmas**2 + np.log(sigmas**2 + len(y) * y.var()))
+    return model, sigmas, special.softmax(log_mass)

@@ -16,6 +16,7 @@ from scipy import sparse
 from ..arrays import Array
 from .least_squares import COLLINEAR, MOST_COLUMNS_PER_ROW, Regression, Subset
 from .problem import Shrinkage
+from .resolution import Unresolved, normal_sds, unresolved_columns
 
 # An effect is far beyond a scale, or a smaller effect, at this many times its size.
 FAR = 3.0
@@ -34,16 +35,28 @@ SAME_FIT = 9.0
 HOPELESS = 10.0
 
 
-class Guesses(NamedTuple):
-    """Least-squares fits, the most promising first."""
+class Exempt(NamedTuple):
+    """The priors of the columns that are neither shrunk nor a group's."""
 
-    coefficients: Array  # (guesses, shrunk columns), with zeros for those left out
+    sds: Array  # of those that are left free, as `resolution.normal_sds` gives them
+    # Of those with Student t priors, whose effects can hide as the shrunk ones' do.
+    scales: Array = np.empty(0)
+    dfs: Array = np.empty(0)
+
+
+class Guesses(NamedTuple):
+    """Least-squares fits, the most promising first.
+
+    The searched columns are those of `Exempt.scales`, and then the shrunk ones.
+    """
+
+    coefficients: Array  # (guesses, searched columns), with zeros for those left out
     errors: Array  # (shrunk columns,): standard errors of lone columns, at the best fit
     promising: int  # how many are worth a visit; the others only mark out regions
-    pulls: Array  # (guesses, shrunk columns): X'X times `coefficients`
+    pulls: Array  # (guesses, searched columns): X'X times `coefficients`
 
     def regions(self, coefficients: Array) -> Array:
-        """For (shrunk columns, ...) values, which guess has the nearest linear predictor."""
+        """For (searched columns, ...) values, which guess has the nearest linear predictor."""
         halves = 0.5 * np.einsum("kj,kj->k", self.pulls, self.coefficients)
         return np.argmax(coefficients.T @ self.pulls.T - halves, axis=-1).T
 
@@ -72,21 +85,31 @@ def guess_modes(
     response: Array,
     rows: float,
     prior: Shrinkage,
+    exempt: Exempt,
     nearest: Callable[[], Array],
 ) -> Guesses | None:
     """None if no effect could hide. The columns are weighted, and shaped (columns, rows).
 
-    `common` and `groups`, which may be sparse, are not shrunk, and `x` is. `response` stands for
-    the data on the scale of the linear predictor.
+    `common` and `groups`, which may be sparse, are left free, and `x` is searched. `response`
+    stands for the data on the scale of the linear predictor.
+
+    Raises Unresolved, with positions among the columns of `common` and then `x`.
     """
     # Free group effects absorb a column that varies between groups, and without them their
     # variance would drown one that varies within. So look both ways.
     stack = sparse.vstack if sparse.issparse(groups) else np.vstack
-    frees = [stack([common, groups]), common] if groups.shape[0] else [common]
+    ways = [(stack([common, groups]), groups)] if groups.shape[0] else []
+    sds = np.full(len(common) + len(x), normal_sds(prior.slab_scale, prior.slab_df))
+    sds[: len(common) + len(exempt.dfs)] = [*exempt.sds, *normal_sds(exempt.scales, exempt.dfs)]
     found: list[_Guess] = []
     suspected: set[int] = set()
-    for free in frees:
-        search = _Search(Regression(free, x, response, rows, nearest), prior, len(x))
+    for free, taken_out in [*ways, (common, common[:0])]:
+        regression = Regression(free, x, response, rows, nearest)
+        seen = np.append(np.arange(len(common)), len(common) + regression.considered)
+        columns = np.vstack([common, x[regression.considered]])
+        if len(lost := unresolved_columns(columns, taken_out, response, rows, sds[seen])):
+            raise Unresolved(seen[lost].tolist())
+        search = _Search(regression, prior, exempt, len(x))
         if not search.suspected <= suspected:
             suspected |= search.suspected
             found += search.guesses()
@@ -106,7 +129,7 @@ def guess_modes(
         return None
     errors = np.sqrt(found[kept[0]].variance / np.maximum(np.einsum("ji,ji->j", x, x), 1e-300))
     promising = min(sum(not found[k].rank[0] for k in kept), MOST_PROMISING)
-    return Guesses(coefficients[kept], errors, promising, pulls[kept])
+    return Guesses(coefficients[kept], errors[len(exempt.dfs) :], promising, pulls[kept])
 
 
 def _resembling(x: Array, chosen: Array) -> Array:
@@ -122,11 +145,15 @@ class _Guess(NamedTuple):
 
 
 class _Search:
-    def __init__(self, regression: Regression, prior: Shrinkage, count: int) -> None:
-        self.regression, self.prior, self.count = regression, prior, count
+    def __init__(
+        self, regression: Regression, prior: Shrinkage, exempt: Exempt, count: int
+    ) -> None:
+        self.regression, self.prior, self.exempt, self.count = regression, prior, exempt, count
         self.full = regression.pruned(np.arange(len(regression.columns)))
         tau = prior.global_scale * (math.sqrt(self.full.variance) if prior.tau_has_sigma else 1)
-        self.reach = min(prior.slab_scale, RARE * count * tau)
+        shrunk = count - len(exempt.scales)
+        reach = np.full(shrunk, min(prior.slab_scale, RARE * shrunk * tau))
+        self.reach = np.append(exempt.scales, reach)[regression.columns]
         hidden = self._hidden(self.full)
         self.suspected = set(regression.columns[self.full.positions[hidden]].tolist())
 
@@ -145,32 +172,47 @@ class _Search:
         return [self._guess(fit, best) for fit in fits.values()]
 
     def _guess(self, fit: Subset, best: float) -> _Guess:
+        rank = fit.gain < best - HOPELESS, best - self._log_mass(fit)
+        return _Guess(self._coefficients(fit), fit.variance, rank)
+
+    def _coefficients(self, fit: Subset) -> Array:
         coefficients = np.zeros(self.count)
         coefficients[self.regression.columns[fit.positions]] = fit.coefficients
-        rank = fit.gain < best - HOPELESS, best - self._log_mass(fit)
-        return _Guess(coefficients, fit.variance, rank)
+        return coefficients
 
     def _hidden(self, fit: Subset) -> Array:
-        bound = np.minimum(FAR * self.reach, REMOTE * fit.errors)
+        bound = np.minimum(FAR * self.reach[fit.positions], REMOTE * fit.errors)
         return _collinear(fit) | (np.abs(fit.coefficients) > bound)
 
     def _smaller(self, fit: Subset) -> Iterator[Array]:
         """The positions without the effects above a gap in size, or without a collinear column."""
-        sizes = np.abs(fit.coefficients)
-        ladder = np.sort(sizes[sizes > FAR * self.reach])
-        for size, below in zip(ladder, [self.reach, *ladder], strict=False):
+        sizes = np.abs(fit.coefficients) / self.reach[fit.positions]
+        ladder = np.sort(sizes[sizes > FAR])
+        for size, below in zip(ladder, [1.0, *ladder], strict=False):
             if size > FAR * below:
                 yield fit.positions[sizes < size]
+        # The shrunk effects share the price of the slab, but each Student t has its own.
+        for j in np.flatnonzero((sizes > FAR) & self._is_exempt(fit))[: MOST_GUESSES // 2]:
+            yield np.delete(fit.positions, j)
         most_collinear = np.argsort(fit.lone_errors / fit.errors)
         for j in most_collinear[_collinear(fit)[most_collinear]][: MOST_GUESSES // 2]:
             yield np.delete(fit.positions, j)
 
     def _log_mass(self, fit: Subset) -> float:
-        """Roughly: the gain, less the prior's price for each lambda and for the slab."""
-        sizes = np.abs(fit.coefficients)
-        square, df = (sizes.max(initial=0) / self.prior.slab_scale) ** 2, self.prior.slab_df
-        slab = 0.5 * (square if math.isinf(df) else df * math.log1p(square / df))
-        return fit.gain - np.log1p(self.count * sizes / fit.lone_errors).sum() - slab
+        """Roughly: the gain, less the prior's price for the lambdas, slab and Student t tails."""
+        exempt, shrunk = np.split(np.abs(self._coefficients(fit)), [len(self.exempt.dfs)])
+        tails = _tail_price(shrunk.max(initial=0) / self.prior.slab_scale, self.prior.slab_df)
+        tails += sum(map(_tail_price, exempt / self.exempt.scales, self.exempt.dfs))
+        odds = np.where(self._is_exempt(fit), 1, len(shrunk)) * np.abs(fit.coefficients)
+        return fit.gain - np.log1p(odds / fit.lone_errors).sum() - tails
+
+    def _is_exempt(self, fit: Subset) -> Array:
+        return self.regression.columns[fit.positions] < len(self.exempt.dfs)
+
+
+def _tail_price(size: float, df: float) -> float:
+    """Roughly, minus the log of the chance that a standard Student t is this large."""
+    return 0.5 * (size**2 if math.isinf(df) else df * math.log1p(size**2 / df))
 
 
 def _collinear(fit: Subset) -> Array:

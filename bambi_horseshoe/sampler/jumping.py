@@ -58,7 +58,7 @@ class Basin:
         """As `jumps.log_weight`, for the posterior within the region and one of the proposals."""
         proposal = self.proposals[int(rng.random() * len(self.proposals))]
         weight = log_weight(self.layout.data, self.layout.priors, proposal, state, fresh, rng)
-        inside = self.guesses.regions(state.coefficients[self.layout.free :]) == self.region
+        inside = self.guesses.regions(state.coefficients[self.layout.searched]) == self.region
         return weight if inside else -math.inf
 
 
@@ -76,7 +76,7 @@ class JumpingChains(Chains):
         self.states = [basins[chain % len(basins)].example.copy() for chain in range(len(rngs))]
 
     def learn(self, values: Array) -> None:
-        regions = self.guesses.regions(values[self.layout.free : self.layout.columns])
+        regions = self.guesses.regions(values[self.layout.searched])
         self.useful_sweeps = sys.maxsize if visited_by_all(regions) else SWEEPS_TO_MEET
         for k, old in enumerate(self.basins):
             if (draws := values[:, regions == old.region]).shape[1] >= LEAST_DRAWS:
@@ -113,7 +113,7 @@ class JumpingChains(Chains):
         No jump enters or leaves a region without a basin.
         """
         state, rng = self.states[chain], self.rngs[chain]
-        region = self.guesses.regions(state.coefficients[self.layout.free :])
+        region = self.guesses.regions(state.coefficients[self.layout.searched])
         home = next((basin for basin in self.basins if basin.region == region), None)
         if home is None:
             return

@@ -1,6 +1,6 @@
 """Arrange a problem as the compiled code wants it, and turn its traces back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,24 @@ class Layout:
         return self.columns - self.shrunk
 
     @cached_property
+    def heavy_tailed(self) -> Array:
+        """The positions of the columns with Student t priors."""
+        free = self.order[: self.free]
+        return np.flatnonzero(
+            np.isfinite(self.problem.df[free]) & (self.problem.group_sd[free] < 0)
+        )
+
+    @cached_property
+    def searched(self) -> Array:
+        """The positions of the columns whose effects can hide in a separate mode."""
+        return np.append(self.heavy_tailed, np.arange(self.free, self.columns))
+
+    @property
+    def group_sds(self) -> slice:
+        """Their place among the shared scales."""
+        return slice(codes.FIRST_GROUP, codes.FIRST_GROUP + len(self.problem.group_priors))
+
+    @cached_property
     def nearest(self) -> tuple[Array, Array]:
         """Each shrunk column's most correlated others, and those correlations."""
         return nearest_columns(self.data.x[self.free :])
@@ -60,6 +78,22 @@ class Layout:
             return len(self.data.y) > 10 * self.columns
         return self.data.family != codes.GAUSSIAN
 
+    def with_own_scales(self, columns: Array) -> "Layout":
+        """The same model, with the mixing sds of these Student t columns among the shared scales.
+
+        There they move with the coefficients integrated out, and take part in jumps.
+        """
+        priors = self.priors
+        df, index = priors.free_df.copy(), priors.free_scale_index.copy()
+        own = [
+            (codes.INVERSE_GAMMA_SQUARED, df[j], priors.free_variance[j] ** 0.5) for j in columns
+        ]
+        df[columns], index[columns] = np.inf, len(priors.scales) + np.arange(len(columns))
+        scales = np.vstack([priors.scales, *own])
+        return replace(
+            self, priors=priors._replace(free_df=df, free_scale_index=index, scales=scales)
+        )
+
     def split(self, values: Array) -> list[Array]:
         """A trace's coefficients, local scales and shared scales."""
         return np.split(values, [self.columns, self.columns + self.shrunk])
@@ -80,7 +114,7 @@ class Layout:
             self.tau_and_sigma(scales)[0],
             scales[codes.SLAB],
             scales[codes.DISPERSION] if self.problem.dispersion else None,
-            np.moveaxis(scales[codes.FIRST_GROUP :], 0, 2),
+            np.moveaxis(scales[self.group_sds], 0, 2),
             sweeps_per_draw,
             interrupted,
         )

@@ -19,6 +19,8 @@ RIDGE = 1e-13
 FREE_RIDGE = 1e-10
 # A residual sum of squares below this share of the total is rounding error.
 EXACT = 1e-12
+# A combination of unit columns that is shorter than this is zero, but for rounding.
+ROUNDING = 1e-13
 # All columns are fitted at once up to this many, and up to this share of the rows.
 MOST_COLUMNS, MOST_COLUMNS_PER_ROW = 1000, 0.8
 MOST_FORWARD_STEPS = 40
@@ -55,10 +57,10 @@ class Regression:
         lengths = np.einsum("ji,ji->j", both, both)
         # Columns that the free ones explain would be left with the ridge's error alone.
         self.columns = np.flatnonzero((lengths > EXACT * before)[:-1])
-        self.rows = max(rows - free.shape[0], 1)
+        self.rows, self.considered = max(rows - free.shape[0], 1), np.arange(len(x))
         if len(self.columns) > min(MOST_COLUMNS, MOST_COLUMNS_PER_ROW * self.rows):
-            chosen = _forward(both[:-1], both[-1], self.rows, nearest())
-            self.columns = np.intersect1d(self.columns, chosen)
+            self.considered = np.sort(_forward(both[:-1], both[-1], self.rows, nearest()))
+            self.columns = np.intersect1d(self.columns, self.considered)
         self.lengths = np.sqrt(lengths[self.columns])
         units = both[self.columns] / self.lengths[:, None]
         self.gram = units @ units.T + RIDGE * np.eye(len(units))
@@ -162,7 +164,9 @@ def _contrasts(x: Array, nearest: Array) -> tuple[list[Array], Array]:
         own, others = x[some], x[nearest[some]]
         left, squared_t = _residuals(own, others)
         squares, whole = (left**2).sum(axis=1), (own**2).sum(axis=1)
-        collinear = np.flatnonzero((squares > EXACT * whole) & (squares < COLLINEAR * whole))
+        # Of an exact copy or sum, the ridge leaves a few times its own size.
+        inexact = squares > (100 * RIDGE) ** 2 * whole
+        collinear = np.flatnonzero(inexact & (squares < COLLINEAR * whole))
         # A neighbour by chance would take some of the signal out of the contrast.
         needed = squared_t[collinear] >= np.minimum(
             PARTNER, squared_t[collinear].max(axis=1, keepdims=True)

@@ -15,9 +15,10 @@ from ..progress import compilation_bar, progress_bar
 from ..threads import available_cores, single_threaded_blas
 from . import state as codes
 from .chains import Chains
+from .guesses import Guesses
 from .layout import Layout, arrange
 from .problem import Problem, Samples
-from .scouting import in_the_modes
+from .scouting import in_the_modes, survey
 from .surrogate import LOOSE, UNCORRECTED
 from .sweep import Trace
 from .warmup import first_kernel, relocated
@@ -52,12 +53,13 @@ def sample(
     """
     _check_memory(problem, chains, draws)
     with single_threaded_blas():
-        layout, rngs = arrange(problem), np.random.default_rng(seed).spawn(chains)
+        layout, guesses = survey(arrange(problem))
+        rngs = np.random.default_rng(seed).spawn(chains)
         with compilation_bar(progressbar):
             runner = Chains(layout, first_kernel(layout), rngs, cores or available_cores())
             runner.compile()
         with progress_bar("Warming up", 1, progressbar) as report:
-            runner, per_effective, work = _warm_up(runner, tune or 0, report)
+            runner, per_effective, work = _warm_up(runner, guesses, tune or 0, report)
         share = target_ess / (chains * draws) if target_ess else None
         most = _most_sweeps(runner, work)
         sweeps = min(_sweeps_per_draw(per_effective, work, share), most)
@@ -88,7 +90,7 @@ def _check_memory(problem: Problem, chains: int, draws: int) -> None:
 
 
 def _warm_up(
-    runner: Chains, least: int, report: Callable[[float], None]
+    runner: Chains, guesses: Guesses | None, least: int, report: Callable[[float], None]
 ) -> tuple[Chains, float, float]:
     """Double the stages until one mixes.
 
@@ -113,8 +115,9 @@ def _warm_up(
         some.work[:] = 0
         return stage(some, STAGE_DRAWS, 1, ADAPTATION)
 
+    # Uncorrected steps bring chains quickly from afar, but could throw a scout out of its mode.
     values = settle(runner, uncorrected=NEWTON_STEPS - 1)
-    if (moved := in_the_modes(runner, values, settle)) is not None:
+    if guesses and (moved := in_the_modes(runner, guesses, values, settle)) is not None:
         runner, values = moved, stage(moved, STAGE_DRAWS, 1, ADAPTATION)
     sweeps, done = 1, sum(FIRST_STAGES)
     while True:

@@ -9,10 +9,11 @@ from scipy import special
 from ..arrays import Array
 from . import state as codes
 from .chains import Chains
-from .guesses import Guesses, guess_modes, visited_by_all
+from .guesses import FAR, Exempt, Guesses, guess_modes, visited_by_all
 from .jumping import LEAST_DRAWS, Basin, JumpingChains
 from .layout import Layout
-from .least_squares import EXACT, free_coefficients
+from .least_squares import EXACT, free_coefficients, nearest_columns
+from .resolution import Unresolved
 from .surrogate import LOOSE
 from .warmup import first_kernel, log_density, relocated, saturated
 
@@ -25,14 +26,28 @@ PROPOSALS, DRAWS = 200, 20
 ALPHAS = np.logspace(-2, 6, 17)
 
 
-def in_the_modes(home: Chains, values: Array, settle: Callable[[Chains], Array]) -> Chains | None:
+def survey(layout: Layout) -> tuple[Layout, Guesses | None]:
+    """The guesses at modes, if any, and a layout in which chains can move between them.
+
+    Raises Unresolved, with positions among the problem's columns.
+    """
+    if (guesses := _guesses(layout)) is None:
+        return layout, None
+    heavy = layout.heavy_tailed
+    sizes = np.abs(guesses.coefficients[:, : len(heavy)]).max(axis=0)
+    far = heavy[sizes > FAR * np.sqrt(layout.priors.free_variance[heavy])]
+    return layout.with_own_scales(far) if len(far) else layout, guesses
+
+
+def in_the_modes(
+    home: Chains, guesses: Guesses, values: Array, settle: Callable[[Chains], Array]
+) -> Chains | None:
     """Chains to replace `home`, whose trace is `values`; or None if it can reach every mode.
 
-    `settle` takes new chains through the first stages of warm-up, and returns their trace.
+    `settle` takes new chains through the first stages of warm-up, and returns their trace. Its
+    steps must be exact: only then does a scout that leaves its mode show that chains can.
     """
     layout = home.layout
-    if (guesses := _guesses(layout)) is None:
-        return None
     parties = [(home, values)]
     visited = visited_by_all(_regions(guesses, layout, values))
     (rng,) = home.rngs[0].spawn(1)
@@ -55,20 +70,28 @@ def in_the_modes(home: Chains, values: Array, settle: Callable[[Chains], Array])
 
 def _guesses(layout: Layout) -> Guesses | None:
     x, response = saturated(layout).weighted(layout.data)
-    free, grouped = x[: layout.free], layout.priors.free_scale_index >= 0
-    return guess_modes(
-        free[~grouped],
-        free[grouped],
-        x[layout.free :],
-        response,
-        layout.data.observations,
-        layout.problem.shrinkage,
-        lambda: layout.nearest[0],
-    )
+    priors, heavy = layout.priors, layout.heavy_tailed
+    grouped = np.flatnonzero(priors.free_scale_index >= 0)
+    normal = np.setdiff1d(np.arange(layout.free), np.append(heavy, grouped))
+    common, groups, x = x[normal], x[grouped], x[layout.searched]
+    scales = np.sqrt(priors.free_variance)
+    try:
+        return guess_modes(
+            common,
+            groups,
+            x,
+            response,
+            layout.data.observations,
+            layout.problem.shrinkage,
+            Exempt(scales[normal], scales[heavy], priors.free_df[heavy]),
+            lambda: (nearest_columns(x) if len(heavy) else layout.nearest)[0],
+        )
+    except Unresolved as error:
+        raise error.naming(layout.order[np.append(normal, layout.searched)]) from None
 
 
 def _regions(guesses: Guesses, layout: Layout, values: Array) -> Array:
-    return guesses.regions(values[layout.free : layout.columns])
+    return guesses.regions(values[layout.searched])
 
 
 def _scouts(home: Chains, guesses: Guesses, guess: int, rng: np.random.Generator) -> Chains:
@@ -83,10 +106,12 @@ def _scouts(home: Chains, guesses: Guesses, guess: int, rng: np.random.Generator
 
 def _start(layout: Layout, guesses: Guesses, guess: int) -> Array:
     """A guess as a draw, with every scale at a value that suits its coefficients."""
-    data, priors, shrunk = layout.data, layout.priors, guesses.coefficients[guess]
+    data, priors, coefficients = layout.data, layout.priors, np.zeros(layout.columns)
     x, response = saturated(layout).weighted(layout.data)
-    free, residual = x[: layout.free], response - shrunk @ x[layout.free :]
-    coefficients = np.concatenate([free_coefficients(free, residual[None])[0], shrunk])
+    coefficients[layout.searched] = guesses.coefficients[guess]
+    others = np.setdiff1d(np.arange(layout.free), layout.heavy_tailed)
+    coefficients[others] = free_coefficients(x[others], (response - coefficients @ x)[None])[0]
+    free, shrunk = np.split(coefficients, [layout.free])
     squares = max(np.sum((response - coefficients @ x) ** 2), EXACT * (response @ response))
     scales = priors.scales[:, 2].copy()
     sampled = priors.scales[:, 0] != codes.FIXED
@@ -97,7 +122,11 @@ def _start(layout: Layout, guesses: Guesses, guess: int) -> Array:
         fits = [log_density(layout, eta, alpha).sum() for alpha in ALPHAS]
         scales[codes.DISPERSION] = ALPHAS[np.argmax(fits)]
     for index in codes.FIRST_GROUP + np.flatnonzero(sampled[codes.FIRST_GROUP :]):
-        scales[index] = coefficients[: layout.free][priors.free_scale_index == index].std() or 1.0
+        own, (_, df, scale) = free[priors.free_scale_index == index], priors.scales[index]
+        if index < layout.group_sds.stop:
+            scales[index] = own.std() or 1.0
+        else:
+            scales[index] = math.sqrt((df * scale**2 + own @ own) / (df + 1))
     prior = layout.problem.shrinkage
     noise = scales[codes.DISPERSION] if priors.tau_has_sigma else 1.0
     tau, scales[codes.SLAB], local = guesses.scales(np.abs(shrunk), prior, noise)

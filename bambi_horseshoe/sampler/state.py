@@ -10,7 +10,8 @@ from ..arrays import Array
 
 GAUSSIAN, LOGISTIC, POISSON, NEGATIVE_BINOMIAL = range(4)
 
-# Positions among the scales that all columns share. The groups' sds follow.
+# Positions among the scales that all columns share. The groups' sds follow, and then
+# those of `Layout.with_own_scales`.
 # In the gaussian family TAU is tau / sigma if the prior scales with sigma.
 TAU, SLAB, DISPERSION, FIRST_GROUP = range(4)
 

@@ -21,9 +21,9 @@ def halves(chains):
     chains.fill(trace, SWEEPS, lambda _: None)
     shrunk = trace.values[layout.free : layout.columns]
     column = np.abs((shrunk > 0).mean(axis=(1, 2)) - 0.5).argmin()
-    signs = np.outer([1, -1], np.arange(layout.shrunk) == column)
+    signs = np.outer([1, -1], layout.searched == layout.free + column)
     guesses = Guesses(signs, np.ones(layout.shrunk), 2, signs)
-    parts = [trace.values[:, guesses.regions(shrunk) == k] for k in (0, 1)]
+    parts = [trace.values[:, guesses.regions(trace.values[layout.searched]) == k] for k in (0, 1)]
     return [Basin.of(layout, guesses, k, chains.kernel, chains.states[0], parts[k]) for k in (0, 1)]
 
 
@@ -40,7 +40,8 @@ def summary(state, free):
 def test_jumps_leave_the_posterior_invariant(name, shape):
     rng = np.random.default_rng(1)
     layout = arrange(simulate(MODELS[name], SHAPES[shape], rng)[0])
-    chains, *_ = _warm_up(Chains(layout, first_kernel(layout), rng.spawn(1), 1), 0, lambda _: None)
+    cold = Chains(layout, first_kernel(layout), rng.spawn(1), 1)
+    chains, *_ = _warm_up(cold, None, 0, lambda _: None)
     jumping, trace = JumpingChains(halves(chains), rng.spawn(1), 1), chains.trace(DRAWS)
     pairs = []
     for draw in range(DRAWS):

@@ -17,6 +17,10 @@ from tests.integration import (
     gaussian_pair,
     hidden_effect,
     hidden_pair,
+    logistic_pair,
+    separated_pair,
+    student_model,
+    tiny_units,
     tiny_units_model,
 )
 
@@ -94,6 +98,56 @@ def test_a_mode_between_none_and_all_of_the_effects():
     posterior = fitted("y ~ .", data, priors=hs(autoscale=False))[1].posterior
     assert abs(posterior.x1.mean() - effect) < 4 * posterior.x1.std() < effect / 2
     assert abs(posterior.x3).max() < 1e6
+
+
+@pytest.mark.parametrize(
+    ("gap", "seed", "steepness"), [(1e-3, 0, np.inf), (1e-3, 0, 20), (1e-2, 0, np.inf)]
+)
+def test_a_collinear_pair_that_separates_the_classes(gap, seed, steepness):
+    data = separated_pair(gap, seed, steepness)
+    model, idata = fitted("y ~ .", data, "bernoulli", hs(p0=1))
+    intercept = model.parameters["p"].intercept_term.prior.args
+    slopes, mass = logistic_pair(data, model.horseshoes["p"].shrinkage.global_scale, intercept)
+    drawn = idata.posterior.end * (data.end - data.start).std()
+    assert drawn.min() > 2
+    assert_mean(np.log(drawn), mass @ np.log(slopes))
+    assert idata.posterior.attrs["sweeps_per_draw"] < 30
+
+
+@pytest.mark.parametrize(
+    ("data", "df", "balanced"),
+    [
+        (tiny_units("gaussian", 1e-6), 1, False),
+        (tiny_units("gaussian", 3e-6), 3, True),
+        (hidden_pair(3, gap=1e-5), 1, False),
+        (hidden_pair(1.5, gap=1e-3), 3, True),
+    ],
+    ids=["alone", "alone, two modes", "pair", "pair, two modes"],
+)
+def test_effects_far_in_the_tails_of_student_t_priors(data, df, balanced):
+    model, sigmas, mass = student_model(data, df)
+    assert (0.1 < mass[sigmas < (1 + data.y.std()) / 2].sum() < 0.9) == balanced
+    assert_mean(model.fit(random_seed=1, progressbar=False).posterior.sigma, mass @ sigmas)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("exempt", [["x1"], ["x1", "x3"], ["Intercept", "x2", "x3"]], ids=str)
+def test_a_hidden_pair_is_found_whichever_columns_have_cauchy_priors(family, exempt):
+    data, effect = hidden_effect(family, "pair", rows=600)
+    priors = {name: bmb.Prior("Cauchy", alpha=0, beta=1) for name in exempt}
+    draws = fitted("y ~ .", data, family, priors | {"common": hs(p0=1)})[1].posterior.x1
+    assert abs(draws.mean() - effect) < 4 * draws.std() < effect / 2
+
+
+def test_an_intercept_far_in_the_tail_of_a_student_t_prior():
+    data = nine().assign(y=lambda data: data.y + 1e5)
+    wide = bmb.Prior("HalfCauchy", beta=1e5)
+    priors = {
+        "common": hs(p0=3),
+        "Intercept": bmb.Prior("StudentT", nu=3, sigma=2.5),
+        "sigma": wide,
+    }
+    assert abs(fitted("y ~ .", data, priors=priors)[1].posterior.Intercept - 1e5).max() < 100
 
 
 def test_chains_that_cannot_jump_give_up_and_say_so(monkeypatch):

@@ -14,6 +14,7 @@ from ...design import Design, Draws
 from ...messages import warn
 from ...sampler import sample
 from ...sampler.problem import FAMILY_CODES, Problem, Samples, ScalePrior
+from ...sampler.resolution import Unresolved
 from ..building.names import horseshoe_variables, variable_name
 from ..reading.design import design_by_variable, numpy_family, response_of
 from ..reading.draws import to_datatree
@@ -70,7 +71,11 @@ def prepare(model: Model) -> Prepared:
 
 def run(model: Model, prepared: Prepared, **options: Any) -> xr.DataTree:
     started = time.perf_counter()
-    samples = sample(prepared.problem, **options)
+    try:
+        samples = sample(prepared.problem, **options)
+    except Unresolved as error:
+        columns = [label for term in prepared.design.terms for label in term.labels]
+        raise error.naming([columns[j] for j in prepared.kept]) from None
     chains, count = samples.tau.shape
     if samples.interrupted:
         warn(f"Sampling was interrupted. The result holds the {count:,} draws made in each chain.")

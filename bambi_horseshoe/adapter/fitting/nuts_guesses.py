@@ -8,10 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from ...arrays import Array
-from ...sampler.guesses import Guesses, guess_modes
+from ...sampler.guesses import Exempt, Guesses, guess_modes
 from ...sampler.least_squares import nearest_columns
+from ...sampler.resolution import Unresolved, normal_sds
 from ..priors.defaults import columns_of
 from ..priors.likelihood import LogLikelihood, Values
+from ..reading.readout import horseshoe_of
+from .fast_priors import NotCovered, location_prior
 from .graph import Graph, Predictor
 
 # In units of the linear predictor: how far a row's own best value may be from the fit's, which
@@ -39,7 +42,8 @@ def find_suspects(graph: Graph, log_likelihood: LogLikelihood, fit: Values) -> l
         if predictor.calibrated is None:
             continue
         weight, eta = np.sqrt(predictor.null_information), fit[name]
-        x, (common, groups) = predictor.shrunk_columns.T * weight, _unshrunk(predictor, weight)
+        x = predictor.shrunk_columns.T * weight
+        common, groups, exempt, labels = _unshrunk(predictor, weight)
         offset = sum(np.ravel(term.data) for term in predictor.component.offset_terms.values())
         nearest = cache(lambda x=x: nearest_columns(x)[0])
         for at in [(..., k) for k in range(eta.shape[1])] if eta.ndim == 2 else [(...,)]:
@@ -52,7 +56,11 @@ def find_suspects(graph: Graph, log_likelihood: LogLikelihood, fit: Values) -> l
             best = _best_by_row(by_row, eta[at], predictor.calibrated.unit)
             response, rows = weight * (best - offset), int(np.count_nonzero(weight))
             prior = predictor.calibrated.shrinkage
-            if guesses := guess_modes(common, groups, x, response, rows, prior, nearest):
+            try:
+                guesses = guess_modes(common, groups, x, response, rows, prior, exempt, nearest)
+            except Unresolved as error:
+                raise error.naming(labels + horseshoe_of(graph.spec, name).labels) from None
+            if guesses:
                 suspects.append(Suspect(predictor, at, guesses))
     return suspects
 
@@ -73,8 +81,11 @@ def _best_by_row(log_likelihood: Callable[[Array], Array], eta: Array, unit: flo
     return eta + unit * shift
 
 
-def _unshrunk(predictor: Predictor, weight: Array) -> tuple[Array, Any]:
-    """The weighted common and group-specific columns outside the horseshoe, as rows."""
+def _unshrunk(predictor: Predictor, weight: Array) -> tuple[Array, Any, Exempt, list[str]]:
+    """The weighted common and group-specific columns outside the horseshoe, as rows.
+
+    Then the priors and the labels of the common ones.
+    """
     component = predictor.component
     own = [term for term in component.common_terms.values() if not term.shrunk]
     # An intercept or thresholds take up the mean.
@@ -83,4 +94,14 @@ def _unshrunk(predictor: Predictor, weight: Array) -> tuple[Array, Any]:
     common = np.vstack([level, common - len(level) * common.mean(axis=1, keepdims=True)])
     groups = [sparse.csr_array(term.data.T) for term in component.group_specific_terms.values()]
     stacked = sparse.vstack([sparse.csr_array((0, len(weight))), *groups])
-    return common * weight, sparse.csr_array(stacked * weight)
+    exempt = Exempt(np.concatenate([np.full(len(level), np.inf), *map(_normal_sds, own)]))
+    labels = ["Intercept"] * len(level) + [label for term in own for label in term.term.labels]
+    return common * weight, sparse.csr_array(stacked * weight), exempt, labels
+
+
+def _normal_sds(term: Any) -> Array:
+    size = len(term.term.labels)
+    try:
+        return normal_sds(*location_prior(term.prior, term.name, size)[1:])
+    except NotCovered:
+        return np.full(size, np.inf)
