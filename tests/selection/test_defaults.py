@@ -45,7 +45,7 @@ def test_the_validated_curve_is_that_of_a_large_test_set():
     for seed in range(40):
         rng = np.random.default_rng(seed)
         data = pd.DataFrame(rng.normal(size=(660, 20))).add_prefix("x")
-        data["y"] = data @ rng.normal(0, 0.3, 20) + rng.normal(size=660)
+        data["y"] = data @ rng.choice([-1.0, 1.0], 20) + rng.normal(size=660)
         on, options = (
             conjugate("y ~ .", data[:60]),
             {"nterms_max": 10, "nclusters": 1, "nclusters_pred": 1},
@@ -54,7 +54,6 @@ def test_the_validated_curve_is_that_of_a_large_test_set():
             shown = selection.cv_varsel(on(data[:60]), cv_method="loo", **options)
         true = selection.varsel(on(data[:60]), test_data=on(data[60:]), **options)
         gaps.append((shown.summary().elpd_diff - true.summary().elpd_diff / 10)[6:].mean())
-    # With each row kept in its fold, the mean is 7 standard errors above zero.
     assert abs(np.mean(gaps)) < 3 * stats.sem(gaps)
 
 
