@@ -54,7 +54,9 @@ def horseshoe(train, test, family, prior, seed):
 
 
 def projected(fit, test, seed):
-    result = selection.cv_varsel(*fit, cv_method="kfold", random_seed=seed, progressbar=False)
+    result = selection.cv_varsel(
+        *fit, cv_method="kfold", nterms_max=19, random_seed=seed, progressbar=False
+    )
     try:
         size = result.suggest_size()
     except ValueError:  # no size reaches the reference
