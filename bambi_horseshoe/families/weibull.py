@@ -7,31 +7,36 @@ from scipy import special, stats
 
 from ..arrays import Array
 from .base import Curvature, Family, Moments, Response, each_parameter
+from .links import Link
+
+
+def log_scale(link: Link, eta: Array, alpha: Array) -> Array:
+    return link.log_and_mean(eta)[0] - special.gammaln(1 + 1 / alpha)
 
 
 class Weibull(Family):
     name = "weibull"
     parameters = ("alpha",)
 
-    def _log_scale(self, eta: Array, alpha: Array) -> Array:
-        return self.link.log_and_mean(eta)[0] - special.gammaln(1 + 1 / alpha)
-
     def distribution(self, eta: Array, aux: Array, trials: Array) -> tuple[Any, dict[str, Array]]:
         (alpha,) = each_parameter(aux)
-        return stats.weibull_min, {"c": alpha, "scale": np.exp(self._log_scale(eta[:, 0], alpha))}
+        return stats.weibull_min, {
+            "c": alpha,
+            "scale": np.exp(log_scale(self.link, eta[:, 0], alpha)),
+        }
 
     def uncensored_log_density(self, eta: Array, aux: Array, response: Response) -> Array:
         log_y, (alpha,) = np.log(response.y), each_parameter(aux)
-        log_hazard = alpha * (log_y - self._log_scale(eta[:, 0], alpha))
+        log_hazard = alpha * (log_y - log_scale(self.link, eta[:, 0], alpha))
         return np.log(alpha) - log_y + log_hazard - np.exp(log_hazard)
 
     def moments(self, eta: Array, aux: Array, counts: Array) -> Moments:
         """The location and scale of log y. A cluster counts as the Weibull with their means."""
-        return Moments(self._log_scale(eta, aux[:, :, None]), counts.sum(axis=-1) / aux)
+        return Moments(log_scale(self.link, eta, aux[:, :, None]), counts.sum(axis=-1) / aux)
 
     def expected(self, eta: Array, aux: Array, target: Moments, counts: Array) -> Curvature:
         alpha, total = aux[:, :, None], counts.sum(axis=-1)
-        gap = alpha * (target.rows - self._log_scale(eta, alpha))
+        gap = alpha * (target.rows - log_scale(self.link, eta, alpha))
         ratio = (aux * target.totals / np.maximum(total, 1e-300))[:, :, None]
         hazard = np.exp(gap + special.gammaln(1 + ratio))
         log_hazard = gap - np.euler_gamma * ratio

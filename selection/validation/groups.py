@@ -47,6 +47,10 @@ def is_nested(codes: Array, folds: Array) -> bool:
     return len(np.unique(np.column_stack([codes, folds]), axis=0)) == len(np.unique(codes))
 
 
+def _are_same(codes: Array, others: Array) -> bool:
+    return is_nested(codes, others) and is_nested(others, codes)
+
+
 def scope_of(
     groupings: Mapping[str, Array], new: list[str], given: Groups | None = None
 ) -> tuple[Scope, Array | None]:
@@ -55,11 +59,9 @@ def scope_of(
     known = tuple(name for name in groupings if name not in new)
     if given is not None:
         # Labels that are a grouping of the model go by its name.
-        same = (name for name in new if is_nested(given.codes, groupings[name]))
-        given = given._replace(
-            name=next((n for n in same if is_nested(groupings[n], given.codes)), given.name)
-        )
-        return Scope(known, tuple(dict.fromkeys([given.name, *new]))), given.codes
+        same = (name for name in new if _are_same(given.codes, groupings[name]))
+        counted = next(same, given.name)
+        return Scope(known, tuple(dict.fromkeys([counted, *new]))), given.codes
     if not new:
         return Scope(known), None
     distinct, codes = np.unique(groupings[new[0]], return_inverse=True)

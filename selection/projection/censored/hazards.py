@@ -5,6 +5,7 @@ from scipy import special
 
 from bambi_horseshoe.arrays import Array
 from bambi_horseshoe.families import Curvature, Family, Moments, Response
+from bambi_horseshoe.families.weibull import log_scale
 
 from ..divergence import Divergence, of_rows
 
@@ -23,8 +24,9 @@ class Hazards(Divergence):
     def _log_cumulative(self, eta: Array, aux: Array, rows: Array | None) -> tuple[Array, Array]:
         """The log of the cumulative hazard, and the shape."""
         shape = aux[:, :, None] if self.family.parameters else np.ones((len(eta), 1, 1))
-        log_scale = self.family.link.log_and_mean(eta)[0] - special.gammaln(1 + 1 / shape)
-        return shape * (of_rows(self.log_times, rows) - log_scale), shape
+        return shape * (
+            of_rows(self.log_times, rows) - log_scale(self.family.link, eta, shape)
+        ), shape
 
     def moments(self, eta: Array, aux: Array, counts: Array, rows: Array | None = None) -> Moments:
         log_hazard, shape = self._log_cumulative(eta, aux, rows)
